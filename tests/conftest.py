@@ -11,7 +11,15 @@ from helpers.cuda.toolkit import find_program
 torch.set_num_threads(1)
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--heavy", action="store_true", help="also run the tests marked heavy")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--heavy"):
+        heavy = [item for item in items if item.get_closest_marker("heavy")]
+        config.hook.pytest_deselected(items=heavy)
+        items[:] = [item for item in items if item not in heavy]
     if not devices.has_gpu():
         reason = f"needs a GPU: {devices.gpu_problem() or 'WARPLAB_DEVICE is cpu'}"
         for item in items:
