@@ -6,33 +6,45 @@ Each name is imported on first use, so `import helpers` and the `warplab` comman
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from helpers import moved
+
 if TYPE_CHECKING:
     from helpers.comparison import diff
     from helpers.course.experiments import experiment
-    from helpers.course.listings import show_source
+    from helpers.course.listings import Listing, show_source
     from helpers.course.measuring import measure
+    from helpers.course.notes import gpu_only
     from helpers.cuda.extension import load_extension
     from helpers.cuda.tensor_maps import TensorMap
-    from helpers.devices import device
+    from helpers.devices import device, require_hopper
     from helpers.errors import CompileError, KernelError, LimitError, NeedsGPU
     from helpers.loading import load
     from helpers.magic import load_ipython_extension as load_ipython_extension
+    from helpers.progress import Progress
+    from helpers.tables import Table
     from helpers.timing.runner import benchmark
     from helpers.tracing import trace
+
+moved.install()
 
 __all__ = [
     "CompileError",
     "KernelError",
     "LimitError",
+    "Listing",
     "NeedsGPU",
+    "Progress",
+    "Table",
     "TensorMap",
     "benchmark",
     "device",
     "diff",
     "experiment",
+    "gpu_only",
     "load",
     "load_extension",
     "measure",
+    "require_hopper",
     "show_source",
     "trace",
 ]
@@ -41,16 +53,21 @@ _HOMES = {
     "CompileError": "errors",
     "KernelError": "errors",
     "LimitError": "errors",
+    "Listing": "course.listings",
     "NeedsGPU": "errors",
+    "Progress": "progress",
+    "Table": "tables",
     "TensorMap": "cuda.tensor_maps",
     "benchmark": "timing.runner",
     "device": "devices",
     "diff": "comparison",
     "experiment": "course.experiments",
+    "gpu_only": "course.notes",
     "load": "loading",
     "load_extension": "cuda.extension",
     "load_ipython_extension": "magic",
     "measure": "course.measuring",
+    "require_hopper": "devices",
     "show_source": "course.listings",
     "trace": "tracing",
 }

@@ -22,14 +22,18 @@ def gpu_problem(index: int = 0) -> str | None:
             return "torch finds no NVIDIA GPU with a driver of release 580 or later"
     if index >= torch.cuda.device_count():
         return f"there is no GPU number {index}; torch sees {torch.cuda.device_count()}"
-
-    from helpers.cuda import driver
-
-    if driver.version() < OLDEST_DRIVER:
+    if driver_version() < OLDEST_DRIVER:
         return "the NVIDIA driver is older than CUDA 13.0; install release 580 or later"
     if (sm := sm_of(index)) < OLDEST_SM:
         return f"the GPU is sm_{sm}, and CUDA 13 needs sm_{OLDEST_SM} (Turing) or later"
     return None
+
+
+def driver_version() -> int:
+    """The newest CUDA that the driver supports: 13000 for 13.0."""
+    from cuda.bindings import driver
+
+    return driver.cuDriverGetVersion()[1] or 0
 
 
 def sm_of(index: int | torch.device) -> int:

@@ -6,12 +6,13 @@ The figures are from NVIDIA's CUDA programming guide and `cuda_occupancy.h`.
 from dataclasses import dataclass
 
 from helpers.errors import LimitError
+from ptxemu.datatypes import WARP as WARP
+from ptxemu.limits import MAX_BLOCK as MAX_BLOCK
+from ptxemu.limits import MAX_GRID as MAX_GRID
+from ptxemu.limits import MAX_SHARED_BYTES, MAX_THREADS_PER_BLOCK
 
 KIB = 1024
-WARP = 32
-MAX_THREADS = 1024
-MAX_BLOCK = (1024, 1024, 64)
-MAX_GRID = (2**31 - 1, 65535, 65535)
+MAX_THREADS = MAX_THREADS_PER_BLOCK
 MAX_CLUSTER = 16  # blocks; more than PORTABLE_CLUSTER must be asked for
 PORTABLE_CLUSTER = 8
 MAX_REGISTERS = 255
@@ -44,7 +45,7 @@ GENERATIONS = {
         Generation(80, "A100", 64, 32, 164 * KIB),
         Generation(86, "RTX 3090", 48, 16, 100 * KIB),
         Generation(89, "RTX 4090", 48, 24, 100 * KIB),
-        Generation(90, "H100", 64, 32, 228 * KIB),
+        Generation(90, "H100", 64, 32, MAX_SHARED_BYTES + KIB),
         Generation(100, "B200", 64, 32, 228 * KIB),
         Generation(120, "RTX 5090", 48, 24, 100 * KIB),
     ]

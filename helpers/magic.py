@@ -9,6 +9,7 @@ from typing import Any
 from IPython.core.error import UsageError
 
 from helpers import dsl
+from helpers.course import cells
 from helpers.errors import KernelError
 from helpers.loading import load
 
@@ -30,6 +31,7 @@ def load_ipython_extension(shell: Any) -> None:
 
     shell.register_magic_function(cuda, "cell")
     dsl.install_on_import()
+    cells.watch(shell)
     if _report_fault not in shell.events.callbacks["post_run_cell"]:
         shell.events.register("post_run_cell", _report_fault)
         gc.freeze()  # or a collection would walk all of torch's objects while a slider redraws

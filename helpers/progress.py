@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Self
 
-from helpers.course.modes import Mode, mode
+from helpers.modes import Mode, mode
 
 QUIET_SECONDS = 1.0
 REDRAW_SECONDS = 0.2

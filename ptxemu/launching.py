@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -16,6 +15,7 @@ from ptxemu import limits
 from ptxemu.arguments import Argument, Buffer, copied
 from ptxemu.datatypes import WARP, Array
 from ptxemu.errors import Dim3, KernelError
+from ptxemu.limits import MAX_BLOCK, MAX_GRID, MAX_SHARED_BYTES, MAX_THREADS_PER_BLOCK
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.console import Console
 from ptxemu.machine.masks import MaskTable
@@ -25,10 +25,7 @@ from ptxemu.machine.watchdog import Watchdog
 from ptxemu.observers.observer import Observer
 from ptxemu.observers.races import RaceChecker
 from ptxemu.program.linker import Program, link
-
-MAX_BLOCK, MAX_GRID = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
-MAX_THREADS_PER_BLOCK = 1024
-MAX_SHARED_BYTES = 227 * 1024
+from ptxemu.syntax.entries import declared_shape
 
 # A batch is large enough to hide Python's overhead, and small enough to stay in the CPU's caches.
 BATCH_THREADS = 1 << 15
@@ -167,14 +164,11 @@ class Launch:
                 raise KernelError("launch", f"In {self.name}, `{name}` {sizes}.")
 
     def _check_block(self) -> None:
-        most = MAX_THREADS_PER_BLOCK
-        for kind, numbers in re.findall(
-            r"\.(max|req)ntid([\d\s,]+)", self.program.kernel.directives
-        ):
-            declared = _dim3([int(n) for n in numbers.split(",")], "block", MAX_BLOCK)
-            most = min(most, math.prod(declared))
-            if kind == "req" and declared != self.block:
-                raise KernelError("launch", f"{self.name} needs blocks of {declared} threads.")
+        kernel = self.program.kernel
+        if (required := declared_shape(kernel, "reqntid")) and required != self.block:
+            raise KernelError("launch", f"{self.name} needs blocks of {required} threads.")
+        bound = declared_shape(kernel, "maxntid") or MAX_BLOCK
+        most = min(MAX_THREADS_PER_BLOCK, math.prod(bound))
         if self.threads_per_block > most:
             sizes = f"at most {most:,} threads, not {self.threads_per_block:,}"
             raise KernelError("launch", f"A block of {self.name} can have {sizes}.")

@@ -1,4 +1,4 @@
-"""How much the emulator takes on. An environment variable raises each limit."""
+"""What any GPU allows a launch, and how much the emulator takes on."""
 
 import math
 import os
@@ -6,9 +6,16 @@ from dataclasses import dataclass
 
 from ptxemu.errors import KernelError
 
+MAX_BLOCK = (1024, 1024, 64)
+MAX_GRID = (2**31 - 1, 65535, 65535)
+MAX_THREADS_PER_BLOCK = 1024
+MAX_SHARED_BYTES = 227 * 1024  # for a block, on the roomiest card
+
 
 @dataclass(frozen=True)
 class Limit:
+    """A limit of the emulator's own, which an environment variable raises."""
+
     variable: str
     default: float
 

@@ -4,11 +4,12 @@ import pytest
 import torch
 from nbformat.v4 import new_code_cell, new_notebook
 
-from helpers import NeedsGPU, devices, diagnosis, profiling
-from helpers.cli import main
+from helpers import NeedsGPU, devices
 from helpers.course import recordings, running
 from helpers.course.fingerprints import fingerprint
 from helpers.cuda import toolkit
+from warplab import diagnosis, profiling
+from warplab.cli import main
 
 KERNEL = "__global__ void f() {}"
 EXPERIMENT = f"""

@@ -1,7 +1,7 @@
 """Checked exercises. A check never stops Run All: it returns a verdict that displays itself."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -41,6 +41,7 @@ class Verdict:
     exercise: str
     status: str
     message: str
+    fingerprint: str | None = None  # of the answer, if it is code
 
     @property
     def ok(self) -> bool:
@@ -58,6 +59,8 @@ class Verdict:
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
         page = self._note()._repr_html_() + ("" if self.ok else self._help())
         metadata = {"warplab": {"exercise": self.exercise, "status": self.status}}
+        if self.fingerprint:  # for `warplab stubs`
+            metadata["warplab"]["fingerprint"] = self.fingerprint
         return {"text/html": page, "text/plain": repr(self)}, metadata
 
     def _help(self) -> str:
@@ -75,39 +78,41 @@ class Verdict:
 
 
 def exercise(
-    name: str, stub: str | None = None
+    name: str, stub: str | Collection[str] | None = None
 ) -> Callable[[Callable[..., str]], Callable[..., Verdict]]:
     """Make a check of a function that raises Wrong, or returns a sentence of praise.
 
     `name` is the exercise's file in solutions/, without `.md`. An answer is "not attempted" if it
     is `...`, raises NotImplementedError, or has the fingerprint `stub`: that of the kernel or
-    function as the lesson hands it out.
+    function as the lesson hands it out. `stub` may be several.
     """
+    stubs = [stub] if isinstance(stub, str) else stub or []
 
     def decorate(check: Callable[..., str]) -> Callable[..., Verdict]:
         @functools.wraps(check)
         def judge(*answers: Any, **named: Any) -> Verdict:
             untouched = Verdict(name, "not attempted", "Edit the cell above, and run both again.")
             given = [*answers, *named.values()]
-            if any(answer is ... for answer in given) or _is_stub(given[:1], stub):
+            digest = _fingerprint(given[:1])
+            if any(answer is ... for answer in given) or digest in stubs:
                 return untouched
             try:
                 return Verdict(name, "passed", check(*answers, **named))
             except NotImplementedError:
                 return untouched
             except NeedsGPU as error:
-                return Verdict(name, "needs a GPU", str(error))
+                return Verdict(name, "needs a GPU", str(error), digest)
             except (Wrong, KernelError, CompileError) as error:
-                return Verdict(name, "failed", str(error))
+                return Verdict(name, "failed", str(error), digest)
             except Exception as error:  # the learner's code may raise anything
-                return Verdict(name, "failed", f"{type(error).__name__}: {error}")
+                return Verdict(name, "failed", f"{type(error).__name__}: {error}", digest)
 
         return judge
 
     return decorate
 
 
-def _is_stub(answer: list[Any], stub: str | None) -> bool:
-    with suppress(TypeError, OSError):  # not code, or code without source
-        return stub is not None and fingerprint(answer) == stub
-    return False
+def _fingerprint(answer: list[Any]) -> str | None:
+    with suppress(TypeError, OSError, SyntaxError):  # not code, or code without source of its own
+        return fingerprint(answer)
+    return None

@@ -1,46 +1,28 @@
 """`experiment`: a function from slider values to a figure."""
 
-import base64
 import inspect
 import itertools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from helpers.course.measuring import watching
-from helpers.course.modes import Mode, mode
+from helpers.course.frames import Frame, Setting
 from helpers.course.notes import Note, as_note
 from helpers.errors import LimitError, NeedsGPU
+from helpers.modes import Mode, mode
 from helpers.pictures.style import Picture, to_png
+from helpers.timing.measurement import watching
 
 MOST_RECORDED = 500
 
-Setting = dict[str, Any]
 Settings = Sequence[Mapping[str, Any]]
 
-latest: dict[str, "Experiment"] = {}  # by the name of the function, for tests and for reruns
-
-
-@dataclass(frozen=True)
-class Frame:
-    """What one setting gave: a picture, or a note on why there is none."""
-
-    png: bytes | None = None
-    note: Note | None = None
-    description: str = ""
-
-    def bundle(self) -> dict[str, str]:
-        """The frame as a notebook output."""
-        if self.note:
-            return {"text/html": self.note._repr_html_(), "text/plain": repr(self.note)}
-        png = base64.b64encode(self.png or b"").decode()
-        return {"image/png": png, "text/plain": self.description}
+latest: dict[str, "Experiment"] = {}  # the last one made of each function's name
 
 
 def experiment(
@@ -90,8 +72,6 @@ class Experiment:
             )
         self._prepare = prepare
         self.panel: Any = None
-        if earlier := latest.get(self.name):
-            earlier.close()
         latest[self.name] = self
 
     def settings(self) -> list[Setting]:
@@ -156,7 +136,7 @@ class Experiment:
                 self(**setting)
 
     def close(self) -> None:
-        """Free the widgets. Defining the experiment again does this."""
+        """Free the widgets. Running its cell again does this."""
         if self.panel is not None:
             self.panel.close()
             self.panel = None
@@ -165,7 +145,7 @@ class Experiment:
         if mode().visits_recordings:
             self._visit_recorded()
         elif mode() is Mode.LIVE:
-            from helpers.course.panels import Panel
+            from helpers.course.panels import Panel  # ipywidgets is slow to import
 
             self.close()
             self.panel = Panel(self.controls, self.start, self.frame)

@@ -1,15 +1,13 @@
 """`measure`: the one way to ask what only a GPU can tell. Without one, it gives a recording."""
 
 import datetime
-import html
 import json
 import os
 import re
 import subprocess
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -18,51 +16,17 @@ from typing import Any
 from helpers import devices, paths
 from helpers.course import recordings
 from helpers.course.fingerprints import fingerprint
-from helpers.course.modes import Mode, mode
 from helpers.course.recordings import Recording
 from helpers.cuda import driver
 from helpers.cuda.toolkit import find_program
 from helpers.errors import NeedsGPU
+from helpers.modes import Mode, mode
+from helpers.timing.measurement import Measurement, report
+from helpers.timing.measurement import watching as watching
 from helpers.timing.results import Benchmark
 
 _BENCHMARK_TAG = "$benchmark"
 _PACKAGES = ("torch", "triton", "tilelang", "ninetoothed", "nvidia-cuda-nvrtc")
-
-_watchers: ContextVar[tuple[list["Measurement"], ...]] = ContextVar("watchers", default=())
-
-
-@dataclass(frozen=True, repr=False)
-class Measurement:
-    """`value` is what the function returned, or None. `label` says where it came from, or why
-    there is none; show it wherever the value is shown."""
-
-    value: Any
-    label: str
-    live: bool = False
-
-    def __bool__(self) -> bool:
-        return self.value is not None
-
-    def __repr__(self) -> str:
-        return f"{self.value!r}\n{self.label}" if self else self.label
-
-    def _repr_html_(self) -> str:
-        if hasattr(self.value, "_repr_html_"):
-            shown = self.value._repr_html_()
-        else:
-            shown = f"<pre>{html.escape(repr(self.value))}</pre>" if self else ""
-        return f"{shown}<p><i>{html.escape(self.label)}</i></p>"
-
-
-@contextmanager
-def watching() -> Iterator[list[Measurement]]:
-    """Collect the measurements that are taken inside this block."""
-    taken: list[Measurement] = []
-    token = _watchers.set((*_watchers.get(), taken))
-    try:
-        yield taken
-    finally:
-        _watchers.reset(token)
 
 
 def measure(
@@ -80,8 +44,7 @@ def measure(
     plain_params = json.loads(json.dumps(dict(params), default=_param, sort_keys=True))
     source = fingerprint(kernels)
     measurement = _take(name, source, plain_params, fn)
-    for taken in _watchers.get():
-        taken.append(measurement)
+    report(measurement)
     return measurement
 
 
@@ -168,7 +131,7 @@ def _decode(value: Any) -> Any:
 @cache
 def _software() -> tuple[str, dict[str, str]]:
     """The driver's release, and the versions of the libraries that compile kernels."""
-    release = f"for CUDA {driver.version() // 1000}.{driver.version() % 1000 // 10}"
+    release = f"for CUDA {devices.driver_version() // 1000}.{devices.driver_version() % 1000 // 10}"
     if smi := find_program("nvidia-smi"):
         query = [smi, "--query-gpu=driver_version", "--format=csv,noheader", "--id=0"]
         answer = subprocess.run(query, capture_output=True, text=True)

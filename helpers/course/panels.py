@@ -7,7 +7,8 @@ import ipywidgets as widgets
 from IPython import get_ipython
 from IPython.display import display
 
-from helpers.course.experiments import Frame, Setting
+from helpers.course import cells
+from helpers.course.frames import Frame, Setting
 from helpers.course.notes import Note
 from helpers.lab import WIDGET_VIEW
 from helpers.progress import progress_to
@@ -50,6 +51,7 @@ class Panel:
 
     def display(self) -> None:
         """Show the widgets, in an output that also holds the picture for saved notebooks."""
+        cells.when_rerun(self.close)
         bundle: dict[str, Any] = {"text/plain": "The experiment failed."}
         try:
             bundle = self.refresh().bundle()

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from helpers.cuda.compiler import Build
-from helpers.cuda.signature import Entry, entries
 from helpers.cuda.toolkit import find_program
+from ptxemu.syntax.entries import Entry, entries
 
 
 @dataclass(frozen=True)

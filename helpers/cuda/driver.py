@@ -12,9 +12,9 @@ from typing import Any
 import torch
 from cuda.bindings import driver as cuda
 
-from helpers.cuda.signature import Entry
 from helpers.errors import KernelError
 from helpers.hardware import PORTABLE_CLUSTER, SHARED_WITHOUT_OPT_IN
+from ptxemu.syntax.entries import Entry
 
 Shape = tuple[int, int, int]
 
@@ -48,8 +48,10 @@ def ok(answer: tuple[Any, ...]) -> Any:
 
 
 def version() -> int:
-    """The newest CUDA that the driver supports: 13000 for 13.0."""
-    return ok(cuda.cuDriverGetVersion())
+    """`devices.driver_version`, under its released name."""
+    from helpers import devices
+
+    return devices.driver_version()
 
 
 @cache

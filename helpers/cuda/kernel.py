@@ -1,7 +1,7 @@
 """One CUDA kernel: what it compiled to, and its launch on the GPU or the emulator."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,9 @@ from helpers.cuda.shapes import Shape
 from helpers.cuda.signature import parameter_names
 from helpers.cuda.source import Source
 from helpers.cuda.tensor_maps import NBYTES, TensorMap
+from helpers.dispatch import EMULATED_ARCH, gpu_for
 from helpers.emulation import emulate
 from helpers.errors import ArgumentError, KernelError, NeedsGPU
-from helpers.tracing import tracing
-
-EMULATED_ARCH = "sm_80"
 
 
 class Kernel:
@@ -120,31 +118,15 @@ class Kernel:
                 raise ArgumentError("launch", f"In {self.name}, `{parameter}` {error}.") from None
         return values
 
-    def _gpu_of(self, values: Sequence[Value]) -> int | None:
-        """The number of the GPU that the tensors are on, or None for the CPU."""
-        places = [value.device for value in values if not isinstance(value, bytes)]
-        place = places[0] if places else devices.device
-        if places.count(place) < len(places) or (kind := _kind(place)) not in ("cpu", "cuda"):
-            where = ", ".join(
-                f"{parameter.name} is on {value.device}"
-                for parameter, value in zip(self.parameters, values, strict=True)
-                if not isinstance(value, bytes)
-            )
-            raise ArgumentError(
-                "launch", f"The tensors must be on one device, GPU or CPU: {where}."
-            )
-        if kind == "cpu":
-            return None
-        return torch.cuda.current_device() if place.index is None else place.index
-
     def _launch(
         self, grid: Shape, block: Shape, shared: int, *arguments: Any, **named: Any
     ) -> None:
         if named:
             raise ArgumentError("launch", f"{self._declaration()} takes no arguments by name.")
         values = self._convert(arguments)
-        index = self._gpu_of(values)
-        if index is None or tracing():
+        named_values = zip(self.parameters, values, strict=True)
+        index = gpu_for([(p.name, v.device) for p, v in named_values if not isinstance(v, bytes)])
+        if index is None:
             self._emulate(grid, block, shared, values)
             return
         function = self._checked.get((index, block, shared))
@@ -203,11 +185,6 @@ class Kernel:
             name=self.name,
             sources=sources,
         )
-
-
-@cache
-def _kind(place: torch.device) -> str:
-    return place.type  # slow enough to matter in a launch
 
 
 def _as_bytes(parameter: Parameter, value: Value) -> bytes:

@@ -8,9 +8,11 @@ from helpers import devices
 from helpers.cuda import signature
 from helpers.cuda.binary import Image
 from helpers.cuda.compiler import Build, compile_source
-from helpers.cuda.kernel import EMULATED_ARCH, Kernel
+from helpers.cuda.kernel import Kernel
 from helpers.cuda.source import Source, without_comments
+from helpers.dispatch import EMULATED_ARCH
 from helpers.errors import CompileError
+from ptxemu.syntax.entries import entries
 
 # The mangled name of this kernel spells out the type of an extern "C" one, whose own does not.
 _PROBE = "\ntemplate <class Function> __global__ void warplab_probe() {}\n"
@@ -46,7 +48,7 @@ class Library:
         """Symbol -> the kernel's C++ name, and its parameter types unless it is extern "C"."""
         return {
             symbol: signature.split_declaration(signature.demangle(symbol))
-            for symbol in signature.entries(self._build.ptx)
+            for symbol in entries(self._build.ptx)
         }
 
     @cached_property

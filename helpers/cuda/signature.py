@@ -1,38 +1,14 @@
-"""Reads a kernel's name and parameters from its mangled name, its PTX and its source."""
+"""Reads a kernel's name and parameters from its mangled name and its source."""
 
 import ctypes
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from helpers.cuda.source import without_comments
-
-_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*\(([^)]*)\)([^{;]*)\{")
-_PTX_PARAMETER = re.compile(r"\.[bsuf](\d+)\b[^,\[]*(?:\[(\d+)\])?")
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A kernel as its PTX declares it."""
-
-    symbol: str
-    parameter_sizes: tuple[int, ...]
-    max_threads: int | None  # from __launch_bounds__
-    cluster: tuple[int, ...]  # from __cluster_dims__, along x, y and z
-
-
-def entries(ptx: str) -> dict[str, Entry]:
-    found = {}
-    for symbol, parameters, directives in _ENTRY.findall(ptx):
-        declared = _PTX_PARAMETER.findall(parameters)
-        sizes = tuple(int(bits) // 8 * int(count or 1) for bits, count in declared)
-        bound = re.search(r"\.maxntid\s+(\d+)", directives)
-        dims = re.search(r"\.reqnctapercluster\s+([\d, ]+)", directives)
-        cluster = (*map(int, dims[1].split(",") if dims else ()), 1, 1, 1)[:3]
-        found[symbol] = Entry(symbol, sizes, int(bound[1]) if bound else None, cluster)
-    return found
+from ptxemu.syntax.entries import Entry as Entry
+from ptxemu.syntax.entries import entries as entries
 
 
 @cache

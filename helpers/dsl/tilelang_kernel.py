@@ -9,12 +9,11 @@ import torch
 
 from helpers import devices, hardware
 from helpers.cuda import shapes
-from helpers.cuda.kernel import EMULATED_ARCH
+from helpers.dispatch import EMULATED_ARCH, gpu_for
 from helpers.dsl.tilelang_build import Program
 from helpers.dsl.tilelang_signature import Signature, evaluate, scalar_bytes
 from helpers.emulation import emulate
 from helpers.errors import KernelError, LimitError
-from helpers.tracing import tracing
 
 VECTOR_BYTES = 16
 
@@ -33,6 +32,7 @@ class TileKernel:
         build_for_gpu: Callable[[], Any],
     ) -> None:
         self.signature = signature
+        self._input_names = [parameter.name for parameter in signature.inputs]
         self._lower = lower
         self._build_for_gpu = build_for_gpu
         self._programs: dict[str, Program] = {}
@@ -54,7 +54,7 @@ class TileKernel:
 
     def prepare(self) -> None:
         """Compile now, for where a launch on `helpers.device` would run."""
-        _ = self.native() if _gpu_in_use() else self.program().images
+        _ = self.program().images if gpu_for() is None else self.native()
 
     @property
     def cuda(self) -> str:
@@ -78,7 +78,7 @@ class TileKernel:
 
     def get_kernel_source(self, kernel_only: bool = True) -> str:
         """The generated CUDA: for the GPU if there is one, else for the emulator."""
-        return self.native().get_kernel_source(kernel_only) if _gpu_in_use() else self.cuda
+        return self.cuda if gpu_for() is None else self.native().get_kernel_source(kernel_only)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -88,13 +88,14 @@ class TileKernel:
         return getattr(self.native(), name)
 
     def __repr__(self) -> str:
-        names = ", ".join(parameter.name for parameter in self.signature.inputs)
-        return f"<TileLang kernel {self.signature.kernel}({names})>"
+        return f"<TileLang kernel {self.signature.kernel}({', '.join(self._input_names)})>"
 
     def __call__(self, *arguments: Any) -> Any:
         tensors = [argument for argument in arguments if isinstance(argument, torch.Tensor)]
-        place = tensors[0].device if tensors else devices.device
-        if place.type != "cuda" or tracing() or _all_empty(tensors):
+        named = zip(self._input_names, arguments, strict=False)
+        places = [(name, x.device) for name, x in named if isinstance(x, torch.Tensor)]
+        if gpu_for(places) is None or _all_empty(tensors):
+            place = tensors[0].device if tensors else devices.device
             return self._emulate(self.signature.bind(arguments), place)
         if any(tensor.data_ptr() % VECTOR_BYTES for tensor in tensors):
             self._check_alignment(self.signature.bind(arguments))
@@ -163,10 +164,6 @@ class TileKernel:
                 name=self.signature.kernel,
                 sources=program.sources,
             )
-
-
-def _gpu_in_use() -> bool:
-    return devices.has_gpu() and not tracing()
 
 
 def _all_empty(tensors: list[torch.Tensor]) -> bool:

@@ -99,13 +99,6 @@ class Signature:
                     check(parameter, values)
                 except TypeError as error:
                     raise refusal(self.kernel, parameter.name, error) from None
-        tensors = {p.name: values[p.name] for p in inputs if p.shape is not None}
-        places = {tensor.device for tensor in tensors.values()}
-        if len(places) > 1 or any(place.type not in ("cpu", "cuda") for place in places):
-            where = ", ".join(f"{name} is on {tensor.device}" for name, tensor in tensors.items())
-            raise ArgumentError(
-                "launch", f"The tensors must be on one device, GPU or CPU: {where}."
-            )
         return values
 
     def allocate(self, values: Mapping[str, Any], device: torch.device) -> dict[str, torch.Tensor]:

@@ -28,14 +28,14 @@ from triton.runtime.errors import OutOfResources, PTXASError
 
 from helpers import devices, hardware
 from helpers.cuda import shapes
+from helpers.dispatch import EMULATED_SM, gpu_for
 from helpers.dsl.source_lines import with_sources, written_at, written_in
 from helpers.emulation import emulate
 from helpers.errors import ArgumentError, CompileError, KernelError, LimitError, NeedsGPU
 from helpers.progress import Progress
 from helpers.timing.runner import benchmark
-from helpers.tracing import tracing
+from ptxemu.syntax.entries import entries
 
-EMULATED_SM = 80
 # Triton keeps compiled kernels by device number, so the emulator needs one that no GPU has.
 EMULATED_DEVICE = -1
 
@@ -167,7 +167,7 @@ class _ChoosingDriver(DriverConfig):
     def active(self) -> Any:
         emulating = _emulating.get()
         if emulating is None:
-            emulating = tracing() or not devices.has_gpu()
+            emulating = gpu_for() is None
         return self._emulated if emulating else super().active
 
 
@@ -181,7 +181,7 @@ def _on_either_device(native: Callable[..., Any], emulated: Callable[..., Any]) 
     def run(kernel: Any, /, *arguments: Any, **options: Any) -> Any:
         if _emulating.get() is not None:  # an autotuner has chosen, and deals with errors itself
             return dispatch(kernel, arguments, options)
-        token = _emulating.set(_is_for_cpu(kernel, arguments, options) or tracing())
+        token = _emulating.set(gpu_for(_places(kernel, arguments, options)) is None)
         try:
             compiled = dispatch(kernel, arguments, options)
         except OutOfResources as error:
@@ -197,23 +197,19 @@ def _on_either_device(native: Callable[..., Any], emulated: Callable[..., Any]) 
     return run
 
 
-def _is_for_cpu(kernel: Any, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> bool:
-    places = {tensor.device for tensor in _tensors((*arguments, *options.values()))}
-    if len(places) > 1 or any(place.type not in ("cpu", "cuda") for place in places):
-        named = dict(zip(kernel.arg_names, arguments, strict=False)) | dict(options)
-        where = ", ".join(
-            f"{_plain_name(name)} is on {tensor.device}"
-            for name, value in named.items()
-            for tensor in _tensors((value,))
-        )
-        raise ArgumentError("launch", f"The tensors must be on one device, GPU or CPU: {where}.")
-    return (places.pop() if places else devices.device).type == "cpu"
+def _places(
+    kernel: Any, arguments: tuple[Any, ...], options: Mapping[str, Any]
+) -> list[tuple[str, torch.device]]:
+    return [
+        (_plain_name(name), tensor.device)
+        for name, value in (*zip(kernel.arg_names, arguments, strict=False), *options.items())
+        if type(value) is not int  # most arguments are, and this runs at every launch
+        for tensor in _tensors((value,))
+    ]
 
 
 def _tensors(values: tuple[Any, ...]) -> Iterator[torch.Tensor]:
     for value in values:
-        if type(value) is int:  # most arguments are, and this runs at every launch
-            continue
         if isinstance(value, tuple):
             yield from _tensors(value)
         elif isinstance(value, torch.Tensor):
@@ -222,6 +218,7 @@ def _tensors(values: tuple[Any, ...]) -> Iterator[torch.Tensor]:
             yield base  # under a tensor descriptor, or triton.reinterpret
 
 
+@functools.cache
 def _plain_name(parameter: str) -> str:
     return re.sub(r"^(?:ninetoothed_)+(.+?)(?:_pointer)?$", r"\1", parameter)
 
@@ -294,8 +291,7 @@ def _parameters(compiled: Any, arguments: Mapping[str, Any]) -> list[tuple[str, 
         for name, value in arguments.items()
         for leaf in _leaves(_plain_name(name), compiled.src.signature[name], value)
     ]
-    head = compiled.asm["ptx"].partition(".entry")[2].partition(")")[0]
-    sizes = [max(int(bits) // 8, 1) for bits in re.findall(r"\.param \.[a-z](\d+)", head)]
+    sizes = entries(compiled.asm["ptx"])[compiled.name].parameter_sizes
     leaves += [("scratch", "u64", 0)] * (len(sizes) - len(leaves))  # which Triton always appends
     return [
         (name, _pack(kind, value, size))

@@ -13,7 +13,7 @@ EXTENSIONS = Path(__file__).parent / "extensions"
 START_PAGE = "notebooks/00_start.ipynb"
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
-_USES_WARPLAB = re.compile(r"^(%load_ext|from|import) helpers\b", re.M)
+_USES_WARPLAB = re.compile(r"^(%load_ext|from|import) (helpers|warplab)\b", re.M)
 
 
 def keep_pictures(model: dict[str, Any], **_: Any) -> None:

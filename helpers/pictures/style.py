@@ -11,16 +11,22 @@ they read the same in a dark theme.
     IDLE (pale grey)   untouched memory, inactive lanes
 """
 
+import functools
 import io
 import textwrap
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import matplotlib as mpl
 from cycler import cycler
 from matplotlib.axes import Axes
+from matplotlib.collections import Collection
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.text import Text
 
-from helpers.course.modes import Mode, mode
+from helpers.modes import Mode, mode
 from helpers.pictures.fonts import fall_back_everywhere, plot_families
 
 USEFUL = "#0072B2"
@@ -42,34 +48,85 @@ WIDTH = 9.0  # inches; at DPI this fills a notebook's column and scales to a pag
 DPI = 100
 PRINT_DPI = 200
 
-mpl.rcParams.update(
-    {
-        "font.family": plot_families(),
-        "font.size": 10,
-        "text.color": INK,
-        "text.parse_math": False,  # a $ in a label is a dollar sign
-        "axes.titlesize": 10.5,
-        "axes.titleweight": "bold",
-        "axes.titlelocation": "left",
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.axisbelow": True,
-        "axes.prop_cycle": cycler(color=SERIES),
-        "grid.color": "#E4E4E4",
-        "legend.frameon": False,
-        "legend.fontsize": 9,
-        "hatch.linewidth": 0.7,
-    }
-)
+STYLE: dict[Any, Any] = {
+    "font.size": 10,
+    "text.color": INK,
+    "text.parse_math": False,  # a $ in a label is a dollar sign
+    "axes.titlesize": 10.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.prop_cycle": cycler(color=SERIES),
+    "grid.color": "#E4E4E4",
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "hatch.linewidth": 0.7,
+}
+
+_in_style: ContextVar[bool] = ContextVar("in_style", default=False)
+
+
+def _styled(method: Callable[..., Any]) -> Any:
+    """The method, with STYLE as matplotlib's settings while it runs. A learner's own stay."""
+
+    @functools.wraps(method)
+    def styled(*arguments: Any, **named: Any) -> Any:
+        if _in_style.get():
+            return method(*arguments, **named)
+        settings: dict[Any, Any] = STYLE | {"font.family": plot_families()}
+        # rc_context would copy and check every setting, for each of a picture's thousand labels.
+        own = {name: mpl.rcParams._get(name) for name in settings}
+        token = _in_style.set(True)
+        try:
+            for name, value in settings.items():
+                mpl.rcParams._set(name, value)
+            return method(*arguments, **named)
+        finally:
+            _in_style.reset(token)
+            for name, value in own.items():
+                mpl.rcParams._set(name, value)
+
+    return styled
+
+
+class _StyledAxes(Axes):
+    """These are the methods that read a setting of STYLE."""
+
+    __init__ = _styled(Axes.__init__)
+    annotate = _styled(Axes.annotate)
+    clear = _styled(Axes.clear)
+    legend = _styled(Axes.legend)
+    set_title = _styled(Axes.set_title)
+    text = _styled(Axes.text)
 
 
 class Picture(Figure):
     """A figure that shows itself in a notebook, and carries its caption inside the image."""
 
+    legend = _styled(Figure.legend)
+    text = _styled(Figure.text)
+
     def __init__(self, height: float = 3.6, width: float = WIDTH) -> None:
         super().__init__(figsize=(width, height), dpi=DPI, layout="constrained", facecolor="white")
         self.captions: list[str] = []
         self._plot_height = height
+
+    @_styled
+    def add_subplot(self, *arguments: Any, **named: Any) -> Any:
+        if not named.keys() & {"projection", "polar", "axes_class"}:
+            named["axes_class"] = _StyledAxes
+        return super().add_subplot(*arguments, **named)
+
+    @_styled
+    def draw(self, renderer: Any) -> None:
+        for artist in self.findobj():  # ticks and patches may have been made anywhere
+            if isinstance(artist, Text):
+                artist.set_parse_math(False)
+            elif isinstance(artist, Patch | Collection):
+                artist.set_hatch_linewidth(STYLE["hatch.linewidth"])
+        super().draw(renderer)
 
     def caption(self, text: str) -> None:
         """Add a paragraph under the plots: how to read them, or where the timings came from."""

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from helpers.course.measuring import Measurement
 from helpers.pictures.style import INK, PEER, USEFUL, Picture, note_panel
+from helpers.timing.measurement import Measurement
 from helpers.timing.results import Benchmark
 
 HOW_TO_READ_BARS = "Each whisker spans the middle half of the rounds."

@@ -6,8 +6,9 @@ from contextvars import ContextVar
 
 import ptxemu
 from helpers.tracing.replay import Replay, TouchMap
-from helpers.tracing.results import Executed, Launch, Trace
-from helpers.tracing.sites import Site, Sites
+from helpers.tracing.results import Launch, Trace
+from helpers.tracing.rows import Executed, Site
+from helpers.tracing.sites import Sites
 from ptxemu.costs import ideal_sectors, phases, schedule, sectors, wavefronts
 from ptxemu.observers.counter import Counter
 from ptxemu.observers.observer import Observer

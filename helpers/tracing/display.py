@@ -1,17 +1,11 @@
 """A trace's tables, with a row for each line of source."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from helpers.tables import Table
-
-if TYPE_CHECKING:
-    from helpers.tracing.results import Executed
-    from helpers.tracing.sites import Site
+from helpers.tracing.rows import Executed, Site
 
 SOURCE_WIDTH = 48
 _MERGING = (

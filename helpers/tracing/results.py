@@ -1,29 +1,17 @@
 """A trace, and each launch in it."""
 
 import collections
-from dataclasses import dataclass, field
 
 import ptxemu
 from helpers.tables import Table
 from helpers.tracing import replay as replays
 from helpers.tracing.display import instruction_table, memory_table
 from helpers.tracing.replay import Replay, TouchMap
-from helpers.tracing.sites import Site, Sites, Totals, file_matches, opcode_matches
+from helpers.tracing.rows import Executed, Site
+from helpers.tracing.sites import Sites, Totals, file_matches, opcode_matches
 from ptxemu.errors import Dim3
 from ptxemu.launching import source_line
 from ptxemu.observers.counter import Counter
-
-
-@dataclass(frozen=True, slots=True)
-class Executed:
-    """How often one opcode ran at one line: once for each warp, and once for each active lane."""
-
-    file: str | None
-    line: int | None
-    opcode: str
-    warps: int
-    lanes: int
-    source: str = field(default="", repr=False)
 
 
 class _Work(Totals):

@@ -157,9 +157,14 @@ class _Locations:
         self.current = tuple(place for place in chain if place[1]) or self.current
 
 
+def parameters_of(function: Function, scope: Scope) -> list[Variable]:
+    """Declare a function's parameters in `scope`."""
+    return [variable for text in function.parameters for variable in _declare(text, scope)]
+
+
 def parse_body(function: Function, module: Module) -> Body:
     scope = Scope(module.scope)
-    parameters = [variable for text in function.parameters for variable in _declare(text, scope)]
+    parameters = parameters_of(function, scope)
     results = [variable for text in function.results for variable in _declare(text, scope)]
     if len(parameters + results) != len(function.parameters + function.results):
         raise Unsupported(f"{function.name} takes its parameters in registers")

@@ -7,9 +7,9 @@ from datetime import datetime
 import pytest
 
 from chipmodel import D1, FFN, Chip, Design, Entry, Ledger, LedgerError, Plan, Search, costs
-from helpers.cli import main
-from helpers.lessons.design_search.controls import Controls
-from helpers.lessons.design_search.workbench import Workbench
+from warplab.cli import main
+from warplab.lessons.design_search.controls import Controls
+from warplab.lessons.design_search.workbench import Workbench
 
 GRADED = Entry("one", "m", "two-task", "grade", "ok", {"chip.sms": 8}, {"P1 cycles": 90}, 5.0)
 ENTRIES = [

@@ -2,7 +2,7 @@
 
 from chipmodel import Design, Ledger, place
 from chipmodel.ledger import SHIPPED
-from helpers.cli import main
+from warplab.cli import main
 
 LEDGER = Ledger.shipped()
 

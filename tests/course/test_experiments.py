@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from helpers import LimitError, NeedsGPU, experiment
@@ -61,6 +64,24 @@ def test_headless_modes_give_plain_pictures(monkeypatch, mode, slopes):
 
 def test_a_figure_is_captioned_with_its_setting():
     assert make()(slope=1).captions == ["Settings: slope = 1, fault = none."]
+
+
+def test_a_learners_own_plots_keep_their_settings():
+    program = """
+import matplotlib
+before = matplotlib.rcParams.copy()
+from helpers import experiment
+from helpers.pictures.style import Picture
+picture = Picture()
+axes = picture.subplots()
+axes.set_title("$5 and $\\\\nosuch")
+axes.set_xticks([0, 1], ["a", "$\\\\nosuch$"])
+picture.png()
+assert not axes.spines.top.get_visible() and axes.get_title("left")
+print([name for name in before if name != "backend" and before[name] != matplotlib.rcParams[name]])
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "[]\n", done.stderr
 
 
 def test_misuse_is_named_at_once():

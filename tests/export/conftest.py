@@ -5,16 +5,19 @@ import pytest
 from bs4 import BeautifulSoup
 
 from helpers import paths
-from helpers.cli import main
 from helpers.pictures.fonts import cjk_family
-from tests.export.samples import SOLUTION, lesson
+from tests.export.samples import SOLUTION, STUB, lesson
 from tests.tools import program, require
+from warplab import stubs
+from warplab.cli import main
 
 
 @pytest.fixture
 def shipped(course, monkeypatch):
     """A course of one small lesson, which is both the working folder and the installed course."""
     monkeypatch.setattr(paths, "installed_course", lambda: course)
+    monkeypatch.setattr(stubs, "FOLDER", course / "stubs")
+    stubs.append(stubs.Stub("01_small/double", "", "checks.double(double)", None, STUB))
     nbformat.write(lesson(), course / "notebooks/01_small.ipynb")
     paths.write_whole(course / "solutions/01_small/double.md", SOLUTION.encode())
     return course

@@ -2,10 +2,10 @@
 
 import pytest
 
-from helpers.course.running import lessons, read_notebook
 from helpers.course.solutions import solution
-from helpers.export.exercises import exercises
 from tests.export.conftest import Exporter
+from warplab.export.exercises import exercises
+from warplab.running import lessons, read_notebook
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def test_a_failing_callback_names_lesson_and_cell_and_keeps_the_old_handout(expo
 def test_ctrl_c_stops_quietly_and_writes_nothing(export):
     press = "import os, signal, time\nos.kill(os.getppid(), signal.SIGINT)\ntime.sleep(300)"
     source = export.save(notebook(code(press)))
-    command = [sys.executable, "-m", "helpers.cli", "export", source, "--out", export.out]
+    command = [sys.executable, "-m", "warplab.cli", "export", source, "--out", export.out]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (130, "[1/1] Running mine.ipynb\n")
     assert not export.out.exists()

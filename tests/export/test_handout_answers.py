@@ -1,7 +1,5 @@
 """Hints and answers appear with --solutions, and never without."""
 
-import subprocess
-
 import nbformat
 import pytest
 
@@ -16,6 +14,7 @@ from tests.export.samples import (
     prose,
     verdict,
 )
+from warplab import stubs
 
 each_format = pytest.mark.parametrize("kind", ["pdf", "html", "ipynb"])
 OWN_ANSWER = "def double(x):\n    return 2 * x  # own77004"
@@ -81,18 +80,18 @@ def test_translated_comments_of_a_stub_are_kept(export):
     assert "两倍" in export.text(lesson(STUB.replace("Twice x.", "两倍")), "html")
 
 
-def test_a_lesson_solved_in_the_checkout_gets_its_stub_from_git(export, shipped):
-    def git(*arguments):
-        who = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
-        subprocess.run(["git", *who, *arguments], check=True, capture_output=True)
-
-    git("init")
-    git("add", ".")
-    git("commit", "-m", "As shipped")
-    nbformat.write(lesson(OWN_ANSWER, "passed"), shipped / "notebooks/01_small.ipynb")
-    git("commit", "-am", "Solve")
+def test_a_lesson_solved_in_the_checkout_and_saved_unrun_gets_its_stub(export, shipped):
+    nbformat.write(lesson(OWN_ANSWER, "not attempted"), shipped / "notebooks/01_small.ipynb")
     [file] = export("1", "--format=html", "--no-run")
     assert "NotImplementedError" in export.read(file) and "7700" not in export.read(file)
+
+
+def test_an_old_copy_goes_back_to_the_stub_that_it_came_from(export):
+    newer = "def double(number, *, later_release=True):\n    raise NotImplementedError"
+    stubs.append(stubs.Stub("01_small/double", "", "checks.double(double)", None, newer))
+    assert "later_release" not in export.text(lesson(), "html") and "put back" not in export.said
+    solved = export.text(lesson(newer.replace("raise NotImplementedError", "return 77004")), "html")
+    assert "later_release" in solved and "7700" not in solved
 
 
 def test_a_solved_exercise_with_no_stub_anywhere_stops_the_export(export):

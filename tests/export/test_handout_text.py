@@ -5,10 +5,10 @@ import re
 import pytest
 import typst
 
-from helpers.export import pdf
 from helpers.lab import WIDGET_VIEW
 from tests.export.samples import code, notebook, png, printed, prose, shown, squeezed
 from tests.tools import chromium
+from warplab.export import pdf
 
 both = pytest.mark.parametrize("kind", ["pdf", "html"])
 AWKWARD = [
@@ -128,7 +128,7 @@ def test_maths_is_set(export):
 
 
 def test_a_formula_that_typst_refuses_prints_as_its_source(export, monkeypatch):
-    monkeypatch.setattr("helpers.export.typst_source._RENAMED", {"sect": "nosuch"})
+    monkeypatch.setattr("warplab.export.typst_source._RENAMED", {"sect": "nosuch"})
     text = export.text(notebook(prose(r"$a \cap b$ and $\alpha$")), "pdf")
     assert r"a \cap b" in text and "𝛼" in text and "cannot be set" in export.said
 

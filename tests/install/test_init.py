@@ -1,7 +1,7 @@
 """`warplab init` copies the course, and never over a learner's work."""
 
 from helpers import paths
-from helpers.cli import main
+from warplab.cli import main
 
 START = "notebooks/00_start.ipynb"
 

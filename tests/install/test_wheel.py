@@ -13,7 +13,7 @@ from nbformat import v4, write
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from helpers.cli.init import FOLDERS
+from warplab.cli.init import FOLDERS
 
 ROOT = Path(__file__).parents[2]
 PYTHON = [sys.executable, "-m"]

@@ -20,7 +20,7 @@ def lab_server(course, home):
     """Yields what the server says of itself: its url, token and hostname."""
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     variables = os.environ | dict.fromkeys(folders, str(home)) | {"WARPLAB_DEVICE": "cpu"}
-    command = [sys.executable, "-m", "helpers.cli", "lab", str(course), "--no-browser"]
+    command = [sys.executable, "-m", "warplab.cli", "lab", str(course), "--no-browser"]
     command += ["--port", "0", "--LabApp.expose_app_in_browser=True"]
     command += ["--LabApp.extension_manager=readonly"]  # the usual one calls PyPI
     log = home / "lab.log"

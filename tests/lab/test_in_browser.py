@@ -5,10 +5,10 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from helpers.cli import main
 from helpers.lab import START_PAGE, WIDGET_VIEW
 from tests.lab.driving import Lab, lab_server
 from tests.tools import chromium
+from warplab.cli import main
 
 LESSON = "notebooks/01_gpu_hierarchy.ipynb"
 PICTURE_BYTES = """async image => {

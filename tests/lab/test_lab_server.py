@@ -5,8 +5,8 @@ import os
 import pytest
 
 from helpers import lab, paths
-from helpers.cli import main
-from helpers.course.running import lessons
+from warplab.cli import main
+from warplab.running import lessons
 
 
 @pytest.fixture

@@ -47,6 +47,19 @@ def held(device):
     return len(widget._instances), tensors, on_gpu
 
 
+def test_experiments_whose_functions_share_a_name_both_stay_alive(shell):
+    shell.run_cell(SETUP).raise_error()
+    for name in ("one", "two", "two"):
+        cell = f"{name} = experiment(lambda n: Picture(0.5), n=[1, 2])\n{name}"
+        shell.run_cell(cell, store_history=True, cell_id=name).raise_error()
+        shell.user_ns.setdefault("panels", []).append(shell.user_ns[name].panel)
+    assert [panel.image.comm is not None for panel in shell.user_ns["panels"]] == [
+        True,
+        False,
+        True,
+    ]
+
+
 def test_reruns_hold_no_more_than_the_first_run(shell, device):
     def run_all():
         for cell in CELLS:

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from helpers.course.modes import Mode
-from helpers.course.running import read_notebook, run_notebook
-from helpers.export.exercises import exercises
+from helpers.modes import Mode
+from warplab import stubs
+from warplab.export.exercises import exercises
+from warplab.running import read_notebook, run_notebook
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/names.json"))
 
@@ -50,9 +51,32 @@ def test_every_name_imports_and_takes_its_arguments(release):
     assert not broken
 
 
+def test_a_moved_module_is_one_object_under_both_names():
+    from helpers.lessons.banks import checks, goals
+
+    from helpers import diagnosis
+
+    assert checks is import_module("warplab.lessons.banks.checks")
+    assert (diagnosis.__name__, goals.__name__) == ("warplab.diagnosis", "warplab.checking")
+    with pytest.raises(ModuleNotFoundError, match="nosuch"):
+        import_module("helpers.lessons.nosuch")
+
+
 def test_the_command_runs_under_its_first_name():
     done = subprocess.run([sys.executable, "-m", "helpers.cli"], capture_output=True, text=True)
     assert done.returncode == 0 and "usage: warplab" in done.stdout
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=attrgetter("name"))
+def test_no_released_stub_was_changed_or_dropped(release, tmp_path):
+    with tarfile.open(release / "course.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    released = {
+        (f"{path.stem}/{exercise.name}", exercise.cell.source)
+        for path in tmp_path.glob("notebooks/*.ipynb")
+        for exercise in exercises(read_notebook(path))
+    }
+    assert released and released <= {(stub.exercise, stub.source) for stub in stubs.everything()}
 
 
 @pytest.mark.heavy

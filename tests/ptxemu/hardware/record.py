@@ -14,8 +14,9 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from helpers import devices, profiling
+from helpers import devices
 from tests.ptxemu.hardware import accesses, fixtures
+from warplab import profiling
 
 METRICS = {
     # ncu works this one out in software, from the addresses. The others are hardware counters.

@@ -1,0 +1,29 @@
+"""Knows which cell of a notebook is running, so that a rerun can free what the last run showed."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from IPython import get_ipython
+
+_running: str | None = None
+_clean_ups: dict[str | None, list[Callable[[], None]]] = defaultdict(list)
+
+
+def watch(shell: Any) -> None:
+    if _before_cell not in shell.events.callbacks["pre_run_cell"]:
+        shell.events.register("pre_run_cell", _before_cell)
+
+
+def when_rerun(clean_up: Callable[[], None]) -> None:
+    """Call `clean_up` when the cell that is running now starts again, and its output is gone."""
+    if shell := get_ipython():
+        watch(shell)  # for a notebook without `%load_ext helpers`
+        _clean_ups[_running].append(clean_up)
+
+
+def _before_cell(cell: Any) -> None:
+    global _running
+    _running = cell.cell_id or cell.raw_cell  # not every front end gives its cells an id
+    for clean_up in _clean_ups.pop(_running, []):
+        clean_up()

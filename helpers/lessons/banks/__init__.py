@@ -1,1 +1,0 @@
-"""Lesson 2: pictures, measurements and checks for shared memory."""

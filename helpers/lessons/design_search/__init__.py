@@ -1,1 +1,0 @@
-"""Lesson 7: pictures of the teaching chip, the workbench, and the checks."""

@@ -1,1 +1,0 @@
-"""Lesson 6's pictures and checks."""

@@ -1,0 +1,50 @@
+"""A value that only a GPU can tell, with a label that says where it came from."""
+
+import html
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+_watchers: ContextVar[tuple[list["Measurement"], ...]] = ContextVar("watchers", default=())
+
+
+@dataclass(frozen=True, repr=False)
+class Measurement:
+    """`value` is what the function returned, or None. `label` says where it came from, or why
+    there is none; show it wherever the value is shown."""
+
+    value: Any
+    label: str
+    live: bool = False
+
+    def __bool__(self) -> bool:
+        return self.value is not None
+
+    def __repr__(self) -> str:
+        return f"{self.value!r}\n{self.label}" if self else self.label
+
+    def _repr_html_(self) -> str:
+        if hasattr(self.value, "_repr_html_"):
+            shown = self.value._repr_html_()
+        else:
+            shown = f"<pre>{html.escape(repr(self.value))}</pre>" if self else ""
+        return f"{shown}<p><i>{html.escape(self.label)}</i></p>"
+
+
+@contextmanager
+def watching() -> Iterator[list[Measurement]]:
+    """Collect the measurements that are taken inside this block."""
+    taken: list[Measurement] = []
+    token = _watchers.set((*_watchers.get(), taken))
+    try:
+        yield taken
+    finally:
+        _watchers.reset(token)
+
+
+def report(measurement: Measurement) -> None:
+    """Hand a new measurement to every block that is `watching`."""
+    for taken in _watchers.get():
+        taken.append(measurement)

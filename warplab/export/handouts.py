@@ -1,0 +1,150 @@
+"""Exports notebooks: checks all that it can first, then runs, lays out and writes each in turn."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+
+from helpers import paths
+from helpers.lab import START_PAGE
+from helpers.modes import Mode
+from helpers.pictures.fonts import INSTALL_CJK, first_cjk
+from warplab import running
+from warplab.export import ExportError
+from warplab.export.document import Document, is_printed, lay_out
+from warplab.export.editions import Edition, checksum
+from warplab.export.exercises import tags
+from warplab.export.page import make_page
+from warplab.export.pdf import cjk_font, make_pdf, require_font
+
+BOUND_NAME = "warplab"
+
+_STARTUP = Path(__file__).with_name("startup.py")
+_MISSING_GLYPH = re.compile(r"Glyph (\d+) .* missing from")  # matplotlib's warning
+
+
+@dataclass(frozen=True)
+class Options:
+    format: str
+    folder: Path
+    solutions: bool = False
+    run: bool = True
+    paper: str = "a4"
+
+    def target(self, stem: str) -> Path:
+        """Solutions get a name of their own, so they never take the place of a student's file."""
+        return self.folder / f"{stem}{'-solutions' if self.solutions else ''}.{self.format}"
+
+
+def whole_course(options: Options, say: Callable[[str], None]) -> list[Path]:
+    """The start page and the lessons. Its Chinese terms alone are no reason to stop."""
+    if not (lessons := running.lessons()):
+        raise ExportError(f"There are no lessons in {paths.course_folder() / 'notebooks'}.")
+    if options.format == "pdf" and cjk_font() is None:
+        say(f"The start page's glossary is left out: no font has its Chinese. {INSTALL_CJK}")
+        return lessons
+    return [*paths.course_folder().glob(START_PAGE), *lessons]
+
+
+def export(
+    sources: Sequence[Path], options: Options, say: Callable[[str], None], bind: bool = False
+) -> Iterator[Path]:
+    """Write a handout of each notebook, and with `bind` one PDF of all. Yields each new file."""
+    editions = [Edition(_read(path), path, options.solutions, say) for path in sources]
+    _check_first(editions, options)
+    documents: list[Document] = []
+    for number, edition in enumerate(editions, 1):
+        if options.run:
+            say(f"[{number}/{len(editions)}] Running {edition.path.name}")
+            environment = {"PYTHONSTARTUP": str(_STARTUP)}
+            edition.notebook = running.run_notebook(
+                edition.notebook, edition.path, Mode.HANDOUT, environment
+            )
+        edition.refuse_solved()
+        if options.run or options.format != "ipynb":
+            _check_outputs(edition, options, say)
+        if options.format == "ipynb":
+            content = (nbformat.writes(edition.as_notebook()) + "\n").encode()
+        else:
+            documents.append(lay_out(edition, say))
+            content = _render(documents[-1:], options, say)
+        yield _write(options.target(edition.path.stem), content)
+    if bind and options.format == "pdf" and len(documents) > 1:
+        yield _write(options.target(BOUND_NAME), _render(documents, options, lambda _: None))
+
+
+def _render(documents: Sequence[Document], options: Options, say: Callable[[str], None]) -> bytes:
+    if options.format == "html":
+        return make_page(documents[0], options.paper, options.solutions)
+    return make_pdf(documents, options.paper, options.solutions, say)
+
+
+def _write(target: Path, content: bytes) -> Path:
+    paths.write_whole(target, content)
+    return target
+
+
+def _read(path: Path) -> NotebookNode:
+    """A notebook in today's format, with nothing missing that the later steps count on."""
+    notebook = running.read_notebook(path)
+    notebook.nbformat_minor = max(notebook.nbformat_minor, 5)  # the first with ids for cells
+    _, notebook = nbformat.validator.normalize(notebook)
+    for error in nbformat.validator.iter_validate(notebook, relax_add_props=True):
+        place = list(error.absolute_path)
+        where = f", cell {place[1] + 1}," if place[:1] == ["cells"] and place[1:] else ""
+        raise ExportError(f"{path.name}{where} is damaged: {error.message[:200]}")
+    return notebook
+
+
+def _check_first(editions: Sequence[Edition], options: Options) -> None:
+    """Fail before the minutes that running takes."""
+    for stem, count in Counter(edition.path.stem for edition in editions).items():
+        if count > 1:
+            raise ExportError(f"{count} notebooks would be written to {options.target(stem)}.")
+    for edition in editions:
+        target = options.target(edition.path.stem)
+        if target.is_dir():
+            raise ExportError(f"{target} is a folder. Choose another --out.")
+        if target.exists() and any(target.samefile(other.path) for other in editions):
+            raise ExportError(f"{target} is the notebook being exported. Choose another --out.")
+        if options.format == "ipynb" and target.exists() and not _is_unused_handout(target):
+            raise ExportError(
+                f"{target} may hold someone's work. Move it, or choose another --out."
+            )
+        if options.format == "pdf":
+            require_font(edition.path.name, "".join(c.source for c in edition.notebook.cells))
+    nearest = next(place for place in (options.folder, *options.folder.parents) if place.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise ExportError(f"{nearest} is not a folder that you can write to. Choose another --out.")
+
+
+def _is_unused_handout(path: Path) -> bool:
+    with suppress(running.LessonFailed):
+        notebook = running.read_notebook(path)
+        return notebook.metadata.get("warplab", {}).get("handout") == checksum(notebook)
+    return False
+
+
+def _check_outputs(edition: Edition, options: Options, say: Callable[[str], None]) -> None:
+    """An error that a callback raised, or that was saved, is an output like any other."""
+    name, cells = edition.path.name, edition.notebook.cells
+    for number, cell in enumerate(cells, 1):
+        for output in cell.get("outputs", []):
+            if output.output_type == "error" and "raises-exception" not in tags(cell):
+                when = "failed" if options.run else "had failed when it was saved"
+                raise ExportError(f"{name}, cell {number} {when}. {output.ename}: {output.evalue}")
+            warnings = output.text if output.get("name") == "stderr" else ""
+            lost = "".join(chr(int(code)) for code in _MISSING_GLYPH.findall(warnings))
+            if (sample := first_cjk(lost)) and options.format != "ipynb":
+                raise ExportError(
+                    f"{name}, cell {number}: a plot's font has no Chinese ({sample}). {INSTALL_CJK}"
+                )
+    code = [cell for cell in cells if cell.cell_type == "code" and is_printed(cell)]
+    if code and not options.run and not any(cell.execution_count or cell.outputs for cell in code):
+        say(f"{name} has no saved outputs. Leave out --no-run to get its figures.")
