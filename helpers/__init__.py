@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from helpers.cuda.extension import load_extension
     from helpers.cuda.tensor_maps import TensorMap
     from helpers.devices import device, require_hopper
-    from helpers.errors import CompileError, KernelError, LimitError, NeedsGPU
+    from helpers.errors import CompileError, KernelError, KernelWarning, LimitError, NeedsGPU
     from helpers.loading import load
     from helpers.magic import load_ipython_extension as load_ipython_extension
     from helpers.progress import Progress
@@ -30,6 +30,7 @@ moved.install()
 __all__ = [
     "CompileError",
     "KernelError",
+    "KernelWarning",
     "LimitError",
     "Listing",
     "NeedsGPU",
@@ -52,6 +53,7 @@ __all__ = [
 _HOMES = {
     "CompileError": "errors",
     "KernelError": "errors",
+    "KernelWarning": "errors",
     "LimitError": "errors",
     "Listing": "course.listings",
     "NeedsGPU": "errors",

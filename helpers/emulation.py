@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from helpers import tracing
+from helpers import doubts, tracing
 from helpers.progress import Progress
 from ptxemu import Buffer, KernelError, Launch
 from ptxemu.arguments import extent
@@ -35,7 +35,7 @@ def emulate(
         ptx, entry, grid, block, values, shared_bytes=shared_bytes, name=name, sources=sources
     )
     with Progress(f"Emulating {name}", total=1) as bar, tracing.recording(launch) as observers:
-        launch.run(observers, progress=bar.update)
+        launch.run(observers, progress=bar.update, on_warning=doubts.tell)
     memory.copy_back()
 
 

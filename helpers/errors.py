@@ -1,8 +1,16 @@
 """The errors that a learner meets."""
 
-from ptxemu import KernelError
+from ptxemu import KernelError, KernelWarning
 
-__all__ = ["ArgumentError", "CompileError", "KernelError", "LaunchError", "LimitError", "NeedsGPU"]
+__all__ = [
+    "ArgumentError",
+    "CompileError",
+    "KernelError",
+    "KernelWarning",
+    "LaunchError",
+    "LimitError",
+    "NeedsGPU",
+]
 
 
 class PlainError(Exception):

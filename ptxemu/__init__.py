@@ -1,7 +1,7 @@
 """Runs PTX on the CPU and reports what it did."""
 
 from ptxemu.arguments import Buffer
-from ptxemu.errors import KernelError
+from ptxemu.errors import KernelError, KernelWarning
 from ptxemu.launching import Launch, launch
 
-__all__ = ["Buffer", "KernelError", "Launch", "launch"]
+__all__ = ["Buffer", "KernelError", "KernelWarning", "Launch", "launch"]

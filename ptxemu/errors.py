@@ -1,4 +1,4 @@
-"""The one exception that a kernel's run can raise."""
+"""The one exception that a kernel's run can raise, and the one warning."""
 
 from typing import Any
 
@@ -44,3 +44,22 @@ class KernelError(RuntimeError):
     def _render_traceback_(self) -> list[str]:
         """Make IPython show the message alone: the emulator's stack tells a learner nothing."""
         return [f"KernelError ({self.kind}): {self.message}"]
+
+
+class KernelWarning(UserWarning):
+    """A kernel ran to its end, but did something that makes its result doubtful.
+
+    `kind` is "undefined", "race" or "compiler". `line` is 1-based, in `file`, or None.
+    """
+
+    def __init__(
+        self, kind: str, message: str, *, line: int | None = None, file: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.message = message
+        self.line = line
+        self.file = file
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.kind, self.message), self.__dict__

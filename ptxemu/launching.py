@@ -5,7 +5,7 @@ import math
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Self
 
@@ -14,7 +14,7 @@ import numpy as np
 from ptxemu import limits
 from ptxemu.arguments import Argument, Buffer, copied
 from ptxemu.datatypes import WARP, Array
-from ptxemu.errors import Dim3, KernelError
+from ptxemu.errors import Dim3, KernelError, KernelWarning
 from ptxemu.limits import MAX_BLOCK, MAX_GRID, MAX_SHARED_BYTES, MAX_THREADS_PER_BLOCK
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.console import Console
@@ -51,6 +51,7 @@ class Launch:
     arguments: Sequence[Argument]
     variables: dict[str, Array]
     sources: Mapping[str, str]
+    warnings: list[KernelWarning] = field(default_factory=list)  # of its run
 
     @classmethod
     def prepare(
@@ -101,7 +102,13 @@ class Launch:
     def copy(self) -> Self:
         """The same launch on a copy of its memory as it is now."""
         variables = {name: data.copy() for name, data in self.variables.items()}
-        return replace(self, arguments=copied(self.arguments), variables=variables)
+        return replace(self, arguments=copied(self.arguments), variables=variables, warnings=[])
+
+    def warn(self, kind: str, message: str, file: str | None, line: int | None) -> None:
+        """Note a KernelWarning. Of one kind at one line, only the first is kept."""
+        if not any((old.kind, old.file, old.line) == (kind, file, line) for old in self.warnings):
+            message += _place(self.name, self.sources, file, line)
+            self.warnings.append(KernelWarning(kind, message, line=line, file=file))
 
     def batches(self) -> Sequence[range]:
         threads = self.warps_per_block * WARP
@@ -122,9 +129,10 @@ class Launch:
         progress: Callable[[float], None] | None = None,
         batches: Sequence[range] | None = None,
         replay: bool = False,
+        on_warning: Callable[[KernelWarning], None] = warn,
     ) -> None:
         """Run in place. `progress` is told the fraction done. A replay is neither checked for
-        races nor allowed to print."""
+        races nor allowed to print or warn."""
         batches = batches or self.batches()
         memory, console = Memory(self), Console()
         watchdog = Watchdog(sum(map(len, batches)), progress)
@@ -150,6 +158,8 @@ class Launch:
                 observer.on_end()
             if not replay and console.text:
                 sys.stdout.write(console.text)
+            for warning in [] if replay else self.warnings:
+                on_warning(warning)
 
     def _check_arguments(self) -> None:
         parameters = self.program.entry.parameters
@@ -221,12 +231,15 @@ def source_line(sources: Mapping[str, list[str]], file: str | None, line: int | 
     return lines[line - 1].strip() if line and line <= len(lines) else ""
 
 
+def _place(name: str, sources: Mapping[str, str], file: str | None, line: int | None) -> str:
+    """The end of a message: the kernel's name, and the line of source."""
+    place = f"\nIn {name}" + (f", line {line} of {PurePath(file or '').name}" if line else "")
+    text = source_line({f: t.split("\n") for f, t in sources.items()}, file, line)
+    return place + (f":\n    {text}" if text else ".")
+
+
 def _placed(error: KernelError, name: str, sources: Mapping[str, str]) -> KernelError:
     """The same error, with the kernel's name and the line of source in its message."""
-    message = f"{error.message}\nIn {name}"
-    if error.line:
-        message += f", line {error.line} of {PurePath(error.file or '').name}"
-    text = source_line({f: t.split("\n") for f, t in sources.items()}, error.file, error.line)
-    message += f":\n    {text}" if text else "."
+    message = error.message + _place(name, sources, error.file, error.line)
     where = {key: getattr(error, key) for key in ("line", "file", "block", "thread", "array")}
     return KernelError(error.kind, message, **where)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from helpers import doubts
 from helpers.comparison import diff
 from helpers.course.fingerprints import fingerprint
 from helpers.course.notes import Note, inline_html
@@ -97,13 +98,19 @@ def exercise(
             if any(answer is ... for answer in given) or digest in stubs:
                 return untouched
             try:
-                return Verdict(name, "passed", check(*answers, **named))
+                with doubts.listening() as heard:
+                    praise = check(*answers, **named)
+                if heard:
+                    doubt = f"The result is right this time, but there is a warning. {heard[0]}"
+                    return Verdict(name, "failed", doubt, digest)
+                return Verdict(name, "passed", praise)
             except NotImplementedError:
                 return untouched
             except NeedsGPU as error:
                 return Verdict(name, "needs a GPU", str(error), digest)
             except (Wrong, KernelError, CompileError) as error:
-                return Verdict(name, "failed", str(error), digest)
+                cause = f"\nThis may be why: {heard[0]}" if heard else ""
+                return Verdict(name, "failed", f"{error}{cause}", digest)
             except Exception as error:  # the learner's code may raise anything
                 return Verdict(name, "failed", f"{type(error).__name__}: {error}", digest)
 

@@ -1,0 +1,45 @@
+"""Tells the learner of a KernelWarning: once under each cell, and to a check that is listening."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from helpers.errors import KernelWarning
+
+_listener: ContextVar[list[KernelWarning] | None] = ContextVar("listener", default=None)
+_told: set[tuple[str, str | None, int | None]] | None = None  # in this cell; None in a script
+
+
+def tell(warning: KernelWarning) -> None:
+    """Issue a Python warning, unless this cell has had it or `listening` takes it."""
+    if (heard := _listener.get()) is not None:
+        if not any(_key(old) == _key(warning) for old in heard):
+            heard.append(warning)
+    elif _told is None:
+        warnings.warn(warning, stacklevel=2)
+    elif _key(warning) not in _told:
+        # With no registry, Python does not hide a warning that an earlier cell had.
+        warnings.warn_explicit(warning, KernelWarning, "<kernel>", warning.line or 0)
+        _told.add(_key(warning))
+
+
+def new_cell() -> None:
+    global _told
+    _told = set()
+
+
+@contextmanager
+def listening() -> Iterator[list[KernelWarning]]:
+    """Collect the warnings of this block, for the caller to show in its own way."""
+    heard: list[KernelWarning] = []
+    token = _listener.set(heard)
+    try:
+        yield heard
+    finally:
+        _listener.reset(token)
+
+
+def _key(warning: KernelWarning) -> tuple[str, str | None, int | None]:
+    """Which thread met it first may change from launch to launch; the last line is the source."""
+    return warning.kind + warning.message.rpartition("\n")[2], warning.file, warning.line
