@@ -1,17 +1,19 @@
-"""Turns a compiler's log into a CompileError that points at the learner's line."""
+"""Turns a compiler's log into errors and warnings that point at the learner's line."""
 
 import re
 import unicodedata
 from pathlib import Path
 
+from helpers.cuda import signature
 from helpers.cuda.source import Source, without_comments
-from helpers.errors import CompileError
+from helpers.errors import CompileError, KernelWarning
 
 MOST_ERRORS = 3
 
 _FRONT_END = re.compile(
     r"^(.+?)\((\d+)\): (?:catastrophic )?error[^:]*: (.*(?:\n {12}\S.*)*)", re.M
 )
+_WARNING = re.compile(r"^(.+?)\((\d+)\): warning #(\d+)-D: (.*)", re.M)
 _INSTANTIATED_AT = re.compile(r"at line (\d+)(?: of (.+?))?\s*$", re.M)
 _PTXAS = re.compile(r"^\W?ptxas .*?(?:line (\d+); )?(?:error|fatal)\s*: (.*)", re.M)
 
@@ -31,17 +33,62 @@ _HINTS = {
     ),
 }
 
+# By the compiler's numbers. A warning fails an exercise, so one that right code can give is hidden.
+_HARMLESS = {
+    *(177, 550, 826),  # a variable, function, label or parameter that is never used
+    *(111, 128, 185, 236),  # code that is never reached; a condition that is constant
+    *(68, 186, 2361),  # -1 as a mask; threadIdx.x >= 0; int i{threadIdx.x}
+    *(1, 9, 161, 1105, 20168),  # the form of a file or comment; an ignored #pragma; #warning
+    *(1215, 1444),  # deprecated, and still working
+    *(20012, 20050),  # an annotation or qualifier that changes nothing
+    20054,  # a __shared__ cuda::barrier, declared as NVIDIA's guide does
+}
+_FORMAT = (
+    "Give printf one value for each %: %d for int, %u for unsigned, %lld for long long, "
+    "%llu for size_t, %f for float and %p for a pointer."
+)
+_MENDS = {
+    39: "Check the divisor: a division of two integers, such as 1 / 2, rounds down to 0.",
+    47: "Keep one #define of this name, or rename the other.",
+    61: "An int ends at 2,147,483,647. Make the first operand a long long, as in 65536LL.",
+    63: "Shift by fewer bits than the type has, or widen it first, as in 1ULL << 40.",
+    69: "The value does not fit. Use a wider type.",
+    117: "Give the return statement a value.",
+    174: "Its value is thrown away. To store it, assign it with a single =.",
+    175: "An array of n elements has the indices 0 to n - 1.",
+    181: _FORMAT,
+    187: "Write == to compare. If you do mean to assign, do so in a statement of its own.",
+    224: _FORMAT,
+    225: _FORMAT,
+    549: "A variable does not start at zero. Give it a value where you declare it.",
+    940: "Return a value on every path, also where no if is taken.",
+    1056: "The variable ends with its function. Return its value, or take a pointer to fill.",
+}
+
 
 def compile_error(source: Source, log: str, ptx: str) -> CompileError:
     """`ptx` is what the front end produced, if it was the assembler that refused."""
     found = _front_end_errors(source, log) or _assembler_errors(source, log, ptx)
     if not found:
-        return CompileError(log.strip(), log=log)
-    parts = [_describe(source, *error) for error in found[:MOST_ERRORS]]
+        return CompileError(_in_plain_words(source, log.strip()), log=log)
+    parts = [_describe(source, *error, _hints(source, *error)) for error in found[:MOST_ERRORS]]
     if len(found) > MOST_ERRORS:
         parts.append(f"And {len(found) - MOST_ERRORS} more. Mend the first one first.")
     file, line, _ = found[0]
     return CompileError("\n\n".join(parts), line, file, log)
+
+
+def compiler_warnings(source: Source, log: str) -> list[KernelWarning]:
+    """The warnings in `log` that point at a likely bug in the learner's own files."""
+    found: dict[tuple[str, int, int], KernelWarning] = {}
+    for name, at, code, message in _WARNING.findall(log):
+        file, line, number = _own_file(source, name), int(at), int(code)
+        if file and number not in _HARMLESS:
+            mends = [_MENDS[number]] if number in _MENDS else []
+            text = _describe(source, file, line, message, mends)
+            warning = KernelWarning("compiler", text, line=line, file=file)
+            found.setdefault((file, line, number), warning)  # a template repeats its own
+    return list(found.values())
 
 
 Located = tuple[str | None, int | None, str]
@@ -79,16 +126,41 @@ def _assembler_errors(source: Source, log: str, ptx: str) -> list[Located]:
     return errors
 
 
-def _describe(source: Source, file: str | None, line: int | None, message: str) -> str:
-    hints = [hint for pattern, hint in _HINTS.items() if re.search(pattern, message)]
+def _describe(
+    source: Source, file: str | None, line: int | None, message: str, hints: list[str]
+) -> str:
+    message = _in_plain_words(source, message)
     if file is None or line is None:
         return "\n".join([message, *hints])
-    text = source.files[file]
-    quoted = "".join(text.split("\n")[line - 1 : line]).rstrip()
-    code = "".join(without_comments(text).split("\n")[line - 1 : line])
+    quoted = _line_of(source.files[file], line).rstrip()
     where = f"{Path(file).name}, line {line}" if Path(file).is_absolute() else f"line {line}"
-    hints = _lookalikes(re.sub(r'"[^"]*"', "", code)) or hints
     return "\n".join([f"{where}: {message}", f"  {line} | {quoted}", *hints])
+
+
+def _line_of(text: str, line: int) -> str:
+    return "".join(text.split("\n")[line - 1 : line])
+
+
+def _in_plain_words(source: Source, message: str) -> str:
+    """Without mangled names, sizes in hexadecimal, or the name that we gave a cell."""
+    if not Path(source.name).is_absolute():
+        cell = rf'"?(?<![\w/]){re.escape(source.name)}"?'
+        message = re.sub(rf"{cell}\((\d+)\)", r"line \1", message)
+        message = re.sub(rf"(line \d+) of {cell}", r"\1", message)
+        message = re.sub(cell, "this code", message)
+    message = re.sub(
+        r"\b_Z\w+",
+        lambda name: signature.split_declaration(signature.demangle(name[0]))[0],
+        message,
+    )
+    return re.sub(r"\b0x[0-9a-f]+(?= bytes| max)", lambda size: f"{int(size[0], 16):,}", message)
+
+
+def _hints(source: Source, file: str | None, line: int | None, message: str) -> list[str]:
+    code = _line_of(without_comments(source.files[file]), line) if file and line else ""
+    return _lookalikes(re.sub(r'"[^"]*"', "", code)) or [
+        hint for pattern, hint in _HINTS.items() if re.search(pattern, message)
+    ]
 
 
 def _lookalikes(code: str) -> list[str]:

@@ -6,6 +6,8 @@ import torch
 
 from helpers import CompileError, load
 from helpers.cuda import compiler, library
+from helpers.cuda.diagnostics import compiler_warnings
+from helpers.cuda.source import Source
 
 FILL = "__global__ void fill(int* out) { out[threadIdx.x] = VALUE; }"
 
@@ -183,3 +185,59 @@ def test_code_that_the_card_is_too_old_for_still_runs_on_the_emulator(monkeypatc
     assert value_of(load(f'extern "C" __global__ void fill{body}')) == 3
     templates = load(f"template <int N> __global__ void fill{body}")
     assert (templates["fill<1>"].arch, load(FILL, {"VALUE": 1}).fill.arch) == ("sm_80", "sm_75")
+
+
+def warnings_of(text):
+    source = Source.from_text(text)
+    return compiler_warnings(source, compiler.compile_source(source, "sm_80").log)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause", "mend"),
+    [
+        ("float sum; *v = sum + 1;", '"sum" is used before', "where you declare it"),
+        ("*v = [](float x) { if (x > 0) return x; }(*v);", "missing return", "on every path"),
+        (r'printf("%d %d\n", *v, *v);', "format string", "%f for float"),
+        (r'printf("%d %d\n", n);', "additional arguments", "one value for each"),
+        ("if (n = 3) *v = 1;", '"==" may have been', "Write == to compare"),
+        ("*v == 1;", "no effect", "single ="),
+        ("*v = 65536 * 65536;", "out of range", "long long"),
+    ],
+)
+def test_a_warning_names_its_line_and_mend(line, cause, mend):
+    (warning,) = warnings_of(f"__global__ void k(float* v, int n) {{\n{line}\n}}")
+    assert (warning.kind, warning.line) == ("compiler", 2)
+    assert warning.message.startswith("line 2: ")
+    assert all(part in warning.message for part in (cause, f"2 | {line}", mend))
+
+
+def test_right_code_gives_no_warning():
+    assert not warnings_of("""
+        __global__ void k(float* v, int unused) {
+            int never, set = 1; set = 2;
+            int i{threadIdx.x};
+            unsigned all = -1;
+            if (threadIdx.x >= 0) v[i] = __shfl_sync(all, v[i], 0);
+        }""")
+
+
+def test_a_warning_in_a_header_names_it_and_one_in_a_library_is_left_out(tmp_path):
+    (tmp_path / "mine.cuh").write_text(
+        "template <class T> __device__ T f() {\nT y; return y + 1; }"
+    )
+    source = Source.from_text(
+        '#include "mine.cuh"\n__global__ void k(float* v) { *v = f<int>() + f<float>(); }',
+        options=[f"-I{tmp_path}"],
+    )
+    log = compiler.compile_source(source, "sm_80").log
+    (warning,) = compiler_warnings(source, log)
+    assert warning.message.startswith("mine.cuh, line 2: ")
+    assert not compiler_warnings(source, log.replace(str(tmp_path), "/usr/include"))
+
+
+def test_an_error_uses_the_names_that_the_learner_knows():
+    with pytest.raises(CompileError) as caught:
+        load("""__global__ void reverse(float* x) {
+            __shared__ float s[12289];
+            s[threadIdx.x] = *x; __syncthreads(); *x = s[(int)x[1]]; }""")
+    assert "'reverse' uses too much shared data (49,156 bytes, 49,152 max)" in str(caught.value)
