@@ -1,0 +1,1 @@
+"""The families that a model may be tuned on."""
