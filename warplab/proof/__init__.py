@@ -6,20 +6,17 @@ The families, their split and the method are in docs/estimates.md.
 import pkgutil
 from importlib import import_module
 
-from warplab.proof.family import Family
+from warplab.proof.family import SPLITS, Family, halves
 
-SPLITS = ("tuning", "held_out")
+__all__ = ["SPLITS", "families"]
 
 
 def families(split: str | None = None) -> list[Family]:
     """The families of one half, or of both, by name. A half that is not asked for is not read."""
-    if split is None:
-        found = [family for half in SPLITS for family in families(half)]
-    elif split in SPLITS:
-        package = import_module(f"{__name__}.{split}")
-        listed = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
-        values = (value for module in listed for value in vars(import_module(module.name)).values())
-        found = [value for value in values if isinstance(value, Family)]
-    else:
-        raise ValueError(f"The split is {' or '.join(map(repr, SPLITS))}, not {split!r}.")
+    found = []
+    for half in halves(split):
+        package = import_module(f"{__name__}.{half}")
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            values = vars(import_module(module.name)).values()
+            found += [value for value in values if isinstance(value, Family)]
     return sorted(found, key=lambda family: family.name)

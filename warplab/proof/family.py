@@ -14,6 +14,7 @@ from warplab.proof import inputs
 from warplab.proof.inputs import Inputs
 
 KERNELS = Path(__file__).parent / "kernels"
+SPLITS = ("tuning", "held_out")
 
 Launches = dict[str, Callable[[], object]]
 
@@ -79,6 +80,13 @@ class Family:
     def job(self, device: torch.device | str, size: int | None = None) -> Job:
         """Make the inputs, at full size unless told otherwise. Nothing is launched."""
         return self.make(load(self.path), Inputs(device), size or self.size)
+
+
+def halves(split: str | None) -> tuple[str, ...]:
+    """The half that is named, or both."""
+    if split not in (None, *SPLITS):
+        raise ValueError(f"The split is {' or '.join(map(repr, SPLITS))}, not {split!r}.")
+    return (split,) if split else SPLITS
 
 
 def family(bound: str, size: int, tiny: int) -> Callable[[Maker], Family]:

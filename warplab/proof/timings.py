@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from helpers import paths
+from warplab.proof.family import halves
 
 FOLDER = Path(__file__).parent / "timings"
 FORMAT = "warplab-proof"
@@ -33,7 +34,7 @@ def read(card: str, split: str | None = None, folder: Path = FOLDER) -> list[Tim
     document = json.loads(path.read_bytes())
     if (document.get("format"), document.get("version")) != (FORMAT, VERSION):
         raise ValueError(f"{path} is not version {VERSION} of {FORMAT}, which this Warplab reads.")
-    return [Timing(**entry) for entry in document["kernels"] if split in (None, entry["split"])]
+    return [Timing(**entry) for entry in document["kernels"] if entry["split"] in halves(split)]
 
 
 def write(path: Path, timings: list[Timing], **about: str) -> None:
