@@ -113,6 +113,21 @@ def across_lanes(value: Array) -> Array:
     return value if value.shape[2] == WARP else value.repeat(WARP, axis=2)
 
 
+def ballot(votes: Array) -> Array:
+    """Pack the last axis, of 32, into one number."""
+    packed = np.packbits(votes, axis=-1, bitorder="little")
+    return np.ascontiguousarray(packed).view(np.uint32)
+
+
+def from_lanes(value: Array, source: Array) -> Array:
+    """For each lane, the value that the lane `source` of its warp has."""
+    if value.shape[2] == 1:
+        return value
+    if source.size == WARP == source.shape[2]:
+        return value.take(source.reshape(-1), axis=2)
+    return np.take_along_axis(value, source, axis=2)
+
+
 def blend(condition: Array, chosen: Array, other: Array) -> Array:
     """`np.where` for the bits of a register, whichever types last wrote them."""
     return np.where(condition, chosen, other.view(chosen.dtype))

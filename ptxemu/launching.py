@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Self
+from warnings import warn as issue_warning
 
 import numpy as np
 
@@ -129,7 +130,7 @@ class Launch:
         progress: Callable[[float], None] | None = None,
         batches: Sequence[range] | None = None,
         replay: bool = False,
-        on_warning: Callable[[KernelWarning], None] = warn,
+        on_warning: Callable[[KernelWarning], None] = issue_warning,
     ) -> None:
         """Run in place. `progress` is told the fraction done. A replay is neither checked for
         races nor allowed to print or warn."""

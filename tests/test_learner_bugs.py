@@ -4,14 +4,15 @@ The kernels are in tests/mistakes/. A fault must be blamed on a line marked `// 
 """
 
 import pytest
-import torch
 
-from helpers import KernelError
+from helpers import KernelError, KernelWarning
 from tests.mistakes.addresses import MISALIGNED, OUT_OF_BOUNDS
+from tests.mistakes.divergence import DIVERGENT
 from tests.mistakes.template import Mistake, block_sums, blocks, neighbours, reversed_blocks
 from tests.mistakes.timing import OTHERS, RACES
+from tests.mistakes.undefined import UNDEFINED
 
-MISTAKES = OUT_OF_BOUNDS | MISALIGNED | RACES | OTHERS
+MISTAKES = OUT_OF_BOUNDS | MISALIGNED | RACES | DIVERGENT | OTHERS
 
 
 @pytest.mark.parametrize("name", MISTAKES)
@@ -27,30 +28,25 @@ def test_the_mistake_is_named_at_its_line(name, monkeypatch):
     assert [word for word in mistake.words if word not in str(error)] == [], error
 
 
-@pytest.mark.parametrize("name", MISTAKES)
+@pytest.mark.parametrize("name", MISTAKES | UNDEFINED)
 def test_the_near_miss_runs_and_is_right(name):
-    x, out = MISTAKES[name].launch("right")
-    assert out.tolist() == MISTAKES[name].expected(x).tolist()
+    mistake = (MISTAKES | UNDEFINED)[name]
+    x, out = mistake.launch("right")
+    assert out.tolist() == mistake.expected(x).tolist()
 
 
-# No fault is certain here, since the value might never be used. It must not look right, though.
-POISONED = {
-    "shared memory that half the block wrote": """
-        __shared__ float tile[64];
-        if (t < BUG(32, 64)) tile[t] = 0;
-        __syncthreads();
-        out[i] = tile[63 - t];""",
-    "a shuffle from lanes that have returned": """
-        if (BUG(i >= 100, false)) return;
-        out[i] = __shfl_down_sync(~0u, in[i] - in[i % n], 1);""",
-}
-
-
-@pytest.mark.parametrize("name", POISONED)
-def test_an_undefined_value_spoils_the_result(name):
-    kernel = Mistake("none", POISONED[name], torch.zeros_like)
-    assert kernel.launch("wrong")[1].isnan().any()
-    assert not kernel.launch("right")[1].any()
+@pytest.mark.parametrize("name", UNDEFINED)
+def test_an_undefined_value_is_traced_to_the_line_that_read_it(name):
+    mistake = UNDEFINED[name]
+    with pytest.warns(KernelWarning) as caught:
+        mistake.launch("wrong")
+    (warning,) = (each.message for each in caught)
+    lines = mistake.source("wrong").splitlines()
+    assert warning.kind == mistake.kind
+    assert "// here" in lines[warning.line - 1], warning
+    assert [word for word in mistake.words if word not in str(warning)] == [], warning
+    for number in (n for n, line in enumerate(lines, 1) if "// used" in line):
+        assert f"at line {number}" in str(warning)
 
 
 # Correct kernels that a check could take for wrong ones.

@@ -34,6 +34,8 @@ from ptxemu.program.decoder import Decoder
 from ptxemu.program.instruction import Collective
 from ptxemu.program.table import opcode
 from ptxemu.syntax.tree import Unsupported
+from ptxemu.undefined.exchanges import rearranged
+from ptxemu.undefined.marks import Mark, from_bytes, highest, to_bytes
 
 KEPT_FRAGMENTS = 32
 
@@ -98,6 +100,17 @@ class Fragment:
         words = held.view(self.word.dtype)
         return [words[..., register] for register in range(self.registers)]
 
+    def gather_origins(self, marks: Sequence[Mark | None]) -> Array:
+        """Each warp's matrix of the origins of its elements."""
+        marked = across_lanes(to_bytes(marks, self.word.size))
+        origins = highest(marked.reshape(*marked.shape[:2], -1, self.type.size)) >> 8
+        return origins.take(self._holders, axis=2)
+
+    def scatter_origins(self, origins: Array) -> list[Mark]:
+        held = origins.reshape(*origins.shape[:2], -1).take(self._places, axis=2)
+        marked = ((held << 8 | 0xFF) * (held != 0)).repeat(self.type.size, axis=3)
+        return from_bytes(marked, self.word.size)
+
 
 def multiply_accumulate(
     d: Decoder, a: Fragment, b: Fragment, c: Fragment, result: Fragment
@@ -114,7 +127,16 @@ def multiply_accumulate(
         right = b.gather_again(group, registers[a.registers : end_of_b])
         return result.scatter(left @ right + c.gather(registers[end_of_b:]), saturate)
 
-    return Collective(None, inputs, outputs, apply)
+    def follow(
+        group: Group, members: Array, values: object, marks: list[Mark | None]
+    ) -> list[Mark]:
+        """An element of A spoils its row, and one of B its column."""
+        rows = a.gather_origins(marks[: a.registers]).max(axis=3, keepdims=True)
+        columns = b.gather_origins(marks[a.registers : end_of_b]).max(axis=2, keepdims=True)
+        products = np.maximum(rows, columns)
+        return result.scatter_origins(np.maximum(products, c.gather_origins(marks[end_of_b:])))
+
+    return Collective(None, inputs, outputs, apply, follow=follow)
 
 
 def dimensions(shape: str) -> tuple[int, int, int]:
@@ -173,8 +195,8 @@ def load_matrix(d: Decoder) -> Collective:
     port = Port(d.instruction, "load", space, 16, *d.address(), matrix=True)
     gives_a_row, places = 8 * count > LANES, _places(trans)
 
-    def apply(group: Group, members: Array) -> list[Array]:
-        rows = across_lanes(port.load(group, group.mask.where(gives_a_row)))
+    def to_registers(items: list[Array]) -> list[Array]:
+        rows = across_lanes(items[0])
         matrices = split(rows, np.uint16).reshape(*rows.shape[:2], 4, 64)[:, :, :count]
         words = join(
             matrices.take(places, axis=3)
@@ -184,7 +206,13 @@ def load_matrix(d: Decoder) -> Collective:
         )
         return [words[:, :, matrix] for matrix in range(count)]
 
-    return Collective(None, [], outputs, apply)
+    def apply(group: Group, members: Array) -> list[Array]:
+        rows, tracker = port.load(group, group.mask.where(gives_a_row)), group.batch.undefined
+        if (marked := tracker.loaded()) is not None:
+            tracker.made = from_bytes(rearranged(marked, to_registers, 16), 4)
+        return to_registers([rows])
+
+    return Collective(None, [], outputs, apply, addressing=gives_a_row)
 
 
 @opcode("movmatrix")
@@ -198,4 +226,10 @@ def transpose_matrix(d: Decoder) -> Collective:
         matrices = split(across_lanes(words), np.uint16).reshape(*words.shape[:2], 64)
         return [join(matrices.take(places, axis=2), np.uint32)]
 
-    return Collective(None, [d.source(U32)], outputs, apply)
+    def follow(
+        group: Group, members: Array, values: object, marks: list[Mark | None]
+    ) -> list[Mark]:
+        marked = rearranged(to_bytes(marks, 4), lambda words: apply(group, members, *words), 4)
+        return from_bytes(marked, 4)
+
+    return Collective(None, [d.source(U32)], outputs, apply, follow=follow)

@@ -88,6 +88,9 @@ def _printf(
     group: Group, instruction: Instruction, arguments: list[Variable], results: list[Variable]
 ) -> None:
     console = group.batch.console
+    regions = [group.batch.memory.region_of(result, len(group.frames)) for result in results]
+    for region in regions:
+        group.batch.undefined.storage(region).set_rows(group.mask.positions, 4, 0)
     for position in group.mask.positions.tolist():
         if console.full:
             return
@@ -95,8 +98,7 @@ def _printf(
         text, values = map(thread.parameter, arguments)
         printf = _Printf(thread, values)
         console.write(_CONVERSION.sub(printf.convert, thread.string(text)))
-        for result in results:
-            region = group.batch.memory.region_of(result, len(group.frames))
+        for region in regions:
             region.rows[position, :4].view(np.int32)[0] = printf.count
 
 

@@ -18,6 +18,8 @@ from ptxemu.machine.patterns import as_addresses
 from ptxemu.program.decoder import Decoder
 from ptxemu.program.instruction import Collective, Reader
 from ptxemu.program.table import opcode
+from ptxemu.undefined.exchanges import rearranged
+from ptxemu.undefined.marks import Mark, from_bytes, to_bytes
 
 _SHAPES = ("m16n16k16", "m32n8k16", "m8n32k16", "m16n16k8")
 _FACTORS, _SUMS = ("f16", "bf16", "tf32", "s8", "u8"), ("f16", "f32", "s32")
@@ -120,8 +122,16 @@ def _load_or_store(d: Decoder, form: str, shape: str) -> Collective:
     stride = d.source(S32, None if d.operands else str(transfer.length))
 
     def load(group: Group, members: Array) -> list[Array]:
-        addresses = transfer.addresses(group, port, stride)
-        return transfer.to_registers([port.load(group, register=each) for each in addresses])
+        tracker, items, found = group.batch.undefined, [], []
+        for each in transfer.addresses(group, port, stride):
+            items.append(port.load(group, register=each))
+            found.append(tracker.loaded())
+        if any(marked is not None for marked in found):
+            sound = to_bytes([None], port.width)
+            parts = np.broadcast_arrays(*(sound if marked is None else marked for marked in found))
+            marked = rearranged(np.concatenate(parts, axis=3), transfer.to_registers, port.width)
+            tracker.made = from_bytes(marked, 4)
+        return transfer.to_registers(items)
 
     def store(group: Group, members: Array, *registers: Array) -> list[Array]:
         addresses = transfer.addresses(group, port, stride)
@@ -129,4 +139,15 @@ def _load_or_store(d: Decoder, form: str, shape: str) -> Collective:
             port.store(group, items, each)
         return []
 
-    return Collective(None, inputs, outputs, load if form == "load" else store, orders_memory=True)
+    def follow(
+        group: Group, members: Array, values: object, marks: list[Mark | None]
+    ) -> list[Mark]:
+        addresses = transfer.addresses(group, port, stride)
+        marked = rearranged(to_bytes(marks, 4), transfer.to_memory, 4)
+        for index, each in enumerate(addresses):
+            item = marked[..., index * port.width : (index + 1) * port.width]
+            group.batch.undefined.store(group, port, each, item)
+        return []
+
+    apply = load if form == "load" else store
+    return Collective(None, inputs, outputs, apply, orders_memory=True, follow=follow)

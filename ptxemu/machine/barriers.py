@@ -8,7 +8,9 @@ from ptxemu.machine.batch import Batch, line_name
 from ptxemu.machine.collectives import absent_lanes
 from ptxemu.machine.group import Group
 from ptxemu.machine.masks import Mask, Thread
+from ptxemu.machine.skipping import Skipped
 from ptxemu.program.instruction import Barrier, Instruction
+from ptxemu.undefined.marks import NOWHERE, assign, extremes, wholly
 
 BARRIERS = 16
 
@@ -28,6 +30,7 @@ class Barriers:
         self.batch = batch
         # For each barrier and block, the warps that ran `bar.arrive` and went on.
         self.gone_ahead: dict[int, Array] = {}
+        self.skipped = Skipped(batch)
 
     def pass_if_all_here(self, group: Group) -> list[Group]:
         barrier = _barrier(group)
@@ -57,6 +60,7 @@ class Barriers:
     def _complete(self, number: int, groups: list[Group]) -> list[Group]:
         alive, shape = self.batch.alive, self.batch.shape
         _check_same_instruction(groups)
+        self.skipped.check(groups)
         lanes, waits = np.zeros(shape[:2], np.uint32), np.zeros(shape[:2], bool)
         needed = np.zeros(shape[0], np.int64)
         for group in groups:
@@ -96,18 +100,33 @@ def _let_through(groups: list[Group], mask: Mask) -> list[Group]:
     for group in groups:
         if chosen := group.mask if mask is group.mask else group.mask.where(mask.bits):
             parts.append(group if chosen is group.mask else group.part(chosen))
-    voters = [(part, vote(part)) for part in parts if (vote := _barrier(part).vote)]
+    if voters := [(part, vote(part)) for part in parts if (vote := _barrier(part).vote)]:
+        _tally(voters, mask)
+    return parts
+
+
+def _tally(voters: list[tuple[Group, Array]], mask: Mask) -> None:
+    """The result is undefined if undefined votes could change it."""
 
     def per_block(bits: Array) -> Array:
         return np.broadcast_to(bits, mask.shape).sum(axis=(1, 2), keepdims=True)
 
-    if voters:
-        ayes = np.sum([per_block(part.mask.bits & votes) for part, votes in voters], axis=0)
-        for part, _ in voters:
-            barrier = _barrier(part)
-            assert barrier.result and barrier.tally
-            barrier.result(part, barrier.tally(ayes, per_block(mask.bits)))
-    return parts
+    ayes = fewest = most = origin = NOWHERE
+    for part, votes in voters:
+        (mark,) = part.marks_of(_instruction(part).sources[-1:])
+        counts = [per_block(part.mask.bits & each) for each in (votes, *extremes(votes, mark))]
+        ayes, fewest, most = ayes + counts[0], fewest + counts[1], most + counts[2]
+        if mark:
+            found = (mark.origin * part.mask.bits).max(axis=(1, 2), keepdims=True)
+            origin = np.maximum(origin, found)
+    everyone = per_block(mask.bits)
+    for part, _ in voters:
+        barrier = _barrier(part)
+        assert barrier.result and barrier.tally
+        barrier.result(part, barrier.tally(ayes, everyone))
+        doubtful = barrier.tally(fewest, everyone) != barrier.tally(most, everyone)
+        for target in _instruction(part).writes:
+            assign(part.undefined, target.slot, wholly(target.type, origin * doubtful), part.mask)
 
 
 def _check_same_instruction(groups: list[Group]) -> None:

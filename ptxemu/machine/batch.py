@@ -19,9 +19,12 @@ if TYPE_CHECKING:
     from ptxemu.machine.memory import Memory
     from ptxemu.machine.watchdog import Watchdog
     from ptxemu.observers.observer import Observer
+    from ptxemu.undefined.tracker import Tracker
 
 
 class Batch:
+    undefined: Tracker  # while a scheduler runs it
+
     def __init__(
         self,
         launch: Launch,
@@ -61,6 +64,10 @@ class Batch:
     def thread_name(self, thread: Thread) -> str:
         return _index_name(self.thread_index(thread), self.launch.block)
 
+    def who(self, thread: Thread) -> str:
+        block = _index_name(self.block_index(thread), self.launch.grid)
+        return f"Thread {self.thread_name(thread)} of block {block}"
+
     def fault(
         self,
         kind: str,
@@ -70,14 +77,12 @@ class Batch:
         array: str | None = None,
     ) -> KernelError:
         """`message` continues the sentence "Thread t of block b"."""
-        block = self.block_index(thread)
-        who = f"Thread {self.thread_name(thread)} of block {_index_name(block, self.launch.grid)}"
         return KernelError(
             kind,
-            f"{who} {message}",
+            f"{self.who(thread)} {message}",
             line=instruction.line,
             file=instruction.file,
-            block=block,
+            block=self.block_index(thread),
             thread=self.thread_index(thread),
             array=array,
         )

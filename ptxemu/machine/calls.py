@@ -23,9 +23,13 @@ def enter(group: Group, call: Call) -> Iterator[Group]:
             message = "calls through a pointer that holds no function of that type."
             raise part.fault("out-of-bounds", instruction, message)
         _copy(part, call.arguments, depth, routine.parameters, depth + 1)
-        part.frames = (*part.frames, Frame(part.node, routine, part.registers))
+        part.frames = (*part.frames, Frame(part.node, routine, part.registers, part.undefined))
         part.node = routine.nodes[0]
         part.registers = fresh_registers(part.node)
+        part.undefined = part.batch.undefined.unset(routine)
+        for array in routine.arrays:  # what an earlier call left there does not count
+            storage = part.batch.undefined.storage(part.batch.memory.region_of(array, depth + 1))
+            storage.set_rows(part.mask.positions, array.size, 0xFF)
         yield part
 
 
@@ -36,6 +40,7 @@ def leave(group: Group) -> Node | None:
     assert isinstance(call, Call)
     _copy(group, frame.callee.results, depth, call.results, depth - 1)
     group.frames, group.registers = group.frames[:-1], frame.registers.copy()
+    group.undefined = frame.undefined.copy()
     return frame.call.next
 
 
@@ -53,7 +58,9 @@ def _copy(
     group: Group, sources: list[Variable], from_depth: int, targets: list[Variable], to_depth: int
 ) -> None:
     memory, threads = group.batch.memory, group.mask.positions
+    storage = group.batch.undefined.storage
     for source, target in zip(sources, targets, strict=False):
         size = min(source.size, target.size)
-        rows = memory.region_of(source, from_depth).rows[threads, :size]
-        memory.region_of(target, to_depth).rows[threads, :size] = rows
+        old, new = memory.region_of(source, from_depth), memory.region_of(target, to_depth)
+        new.rows[threads, :size] = old.rows[threads, :size]
+        storage(new).copy_rows(storage(old), threads, size)

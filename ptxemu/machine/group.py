@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from ptxemu.datatypes import PRED, Array, blend, uniform
@@ -11,7 +12,8 @@ from ptxemu.machine.masks import Mask, Thread
 from ptxemu.machine.regions import POISON
 from ptxemu.program.flow import Node
 from ptxemu.program.instruction import Instruction
-from ptxemu.syntax.tree import Function, Variable
+from ptxemu.syntax.tree import Function, Register, Variable
+from ptxemu.undefined.marks import Mark, Marks, assign, choose
 
 if TYPE_CHECKING:
     from ptxemu.machine.batch import Batch
@@ -27,6 +29,7 @@ class Frame:
     call: Node
     callee: Routine
     registers: Registers  # the caller's
+    undefined: Marks
 
 
 @dataclass(eq=False, slots=True)
@@ -39,6 +42,7 @@ class Group:
     mask: Mask
     registers: Registers
     frames: tuple[Frame, ...] = ()
+    undefined: Marks = field(default_factory=dict)
 
     @property
     def key(self) -> tuple[int, ...]:
@@ -49,20 +53,36 @@ class Group:
         return (*calls, self.node.order)
 
     def part(self, mask: Mask) -> Group:
-        return Group(self.batch, self.node, mask, self.registers.copy(), self.frames)
+        registers, undefined = self.registers.copy(), self.undefined.copy()
+        return Group(self.batch, self.node, mask, registers, self.frames, undefined)
 
     def absorb(self, other: Group) -> None:
-        bits = self.mask.bits
+        bits, self.mask = self.mask.bits, self.mask.union(other.mask)
         self.registers = _merged(self.node, bits, self.registers, other.registers)
+        self.undefined = self._merged_marks(self.node, bits, self.undefined, other.undefined)
         self.frames = tuple(
             mine
             if mine is theirs
-            else Frame(
-                mine.call, mine.callee, _merged(mine.call, bits, mine.registers, theirs.registers)
+            else replace(
+                mine,
+                registers=_merged(mine.call, bits, mine.registers, theirs.registers),
+                undefined=self._merged_marks(mine.call, bits, mine.undefined, theirs.undefined),
             )
             for mine, theirs in zip(self.frames, other.frames, strict=True)
         )
-        self.mask = self.mask.union(other.mask)
+
+    def _merged_marks(self, node: Node, bits: Array, mine: Marks, theirs: Marks) -> Marks:
+        merged: Marks = {}
+        for slot in (register.slot for register in node.live) if mine or theirs else ():
+            a, b = mine.get(slot), theirs.get(slot)
+            if a is not b:
+                assign(merged, slot, choose(bits, a, b), self.mask)
+            elif a:
+                merged[slot] = a
+        return merged
+
+    def marks_of(self, registers: Iterable[Register | None]) -> list[Mark | None]:
+        return [self.undefined.get(register.slot) if register else None for register in registers]
 
     def address_of(self, symbol: Variable | Function) -> int:
         return self.batch.memory.address_of(symbol, len(self.frames))

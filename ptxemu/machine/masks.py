@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ptxemu.datatypes import Array, across_lanes, squeezed
+from ptxemu.datatypes import Array, across_lanes, ballot, squeezed
 
 Shape = tuple[int, int, int]  # blocks, warps, 32
 Thread = tuple[int, int, int]  # a position in such a shape
@@ -43,8 +43,7 @@ class Mask:
     @cached_property
     def ballot(self) -> Array:
         """Each warp's lanes, as the bits of a number."""
-        packed = np.packbits(across_lanes(self.bits), axis=2, bitorder="little")
-        return np.ascontiguousarray(packed).view(np.uint32)
+        return ballot(across_lanes(self.bits))
 
     @cached_property
     def in_warp(self) -> Array:

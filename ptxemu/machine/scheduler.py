@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ptxemu.errors import KernelError
 from ptxemu.machine import calls, collectives
 from ptxemu.machine.barriers import Barriers, deadlock
 from ptxemu.machine.batch import Batch
@@ -9,6 +10,7 @@ from ptxemu.machine.group import Group, fresh_registers
 from ptxemu.machine.masks import Mask
 from ptxemu.program.flow import Loop, Node
 from ptxemu.program.instruction import Barrier, Branch, Call, Collective, Return
+from ptxemu.undefined.tracker import Tracker
 
 Groups = dict[tuple[int, ...], Group]
 
@@ -23,8 +25,26 @@ class Scheduler:
         self.lanes_last_turn: dict[Loop, int] = {}
 
     def run(self) -> None:
-        entry = self.batch.launch.program.entry.nodes[0]
-        self._send(Group(self.batch, entry, self.batch.alive, fresh_registers(entry)), entry)
+        batch, observers = self.batch, self.batch.observers
+        batch.undefined = tracker = Tracker(batch)
+        batch.observers = [*observers, tracker]
+        try:
+            self._run()
+        except KernelError as error:
+            if error.kind == "race":  # a read that came too early is then only a symptom
+                tracker.origins.warnings.clear()
+            raise
+        finally:
+            for message, read in tracker.origins.warnings:
+                batch.launch.warn("undefined", message, read.file, read.line)
+            batch.observers = observers
+            del batch.undefined  # it refers to the batch, and would keep its memory alive
+
+    def _run(self) -> None:
+        kernel = self.batch.launch.program.entry
+        entry, unset = kernel.nodes[0], self.batch.undefined.unset(kernel)
+        group = Group(self.batch, entry, self.batch.alive, fresh_registers(entry), undefined=unset)
+        self._send(group, entry)
         while self.ready or self._wake():
             self._advance(self.ready.pop(min(self.ready)))
 
@@ -38,11 +58,21 @@ class Scheduler:
         (self.ready if to is None else to)[key] = group
 
     def _advance(self, group: Group) -> None:
-        node, registers = group.node, group.registers
-        for step, dead in node.steps:
+        node, registers, undefined = group.node, group.registers, group.undefined
+        tracker = self.batch.undefined
+        tracker.group, tracker.threads = group, group.mask
+        if self.parked:
+            self.barriers.skipped.note(group, self.parked.values())
+        for instruction, (step, dead) in zip(node.body, node.steps, strict=True):
+            if undefined:
+                tracker.before_step(group, instruction)
             step(group)
             for slot in dead:
                 del registers[slot]
+                if undefined:
+                    undefined.pop(slot, None)
+        if undefined:
+            tracker.before_end(group)
         action = node.end and node.end.action
         if isinstance(action, Collective):
             self._release([group], collectives.run_if_ready(group))

@@ -105,7 +105,9 @@ class Decoder:
         if text[0] == "!" and type is PRED:
             read = self.source(PRED, text[1:])
             return lambda group: ~read(group)
+        self.instruction.sources.append(None)
         if (value := literal(text, type)) is not None:
+            self.instruction.literals.append(value)
             return lambda group: value
         if text in SPECIAL_REGISTERS:
             return lambda group: group.batch.special(text).astype(type.dtype, copy=False)
@@ -118,6 +120,7 @@ class Decoder:
     def target(self, type: Type, text: str | None = None) -> Writer:
         text = text or self.next()
         if text == "_":
+            self.instruction.targets.append(None)
             return lambda group, value: None
         if not (register := self.register(text)):
             raise Unsupported(f"{text} is not a register")
@@ -142,12 +145,13 @@ class Decoder:
         if not (text[0] == "[" and (found := _SUM.fullmatch(text[1:-1]))):
             raise Unsupported(f"{text} is not an address")
         offset = self._offset(found[2])
-        if register := self.register(found[1]):
+        self.instruction.addresses.append(register := self.register(found[1]))
+        if register:
             self.instruction.reads.add(register)
             slot = register.slot
             return (lambda group: group.registers[slot]), offset
-        if integer(found[1]) is not None:
-            return self.source(U64, found[1]), offset
+        if (value := literal(found[1], U64)) is not None:
+            return (lambda group: value), offset
         variable = self.find(found[1])
         if not isinstance(variable, Variable):
             raise Unsupported(f"{found[1]} is not a variable")
@@ -184,6 +188,7 @@ class Decoder:
     def _reader(self, register: Register, type: Type) -> Reader:
         self._check_fit(register, type)
         self.instruction.reads.add(register)
+        self.instruction.sources.append(register)
         slot, dtype = register.slot, type.dtype
         if register.type.size > type.size:
             whole, low = register.type.unsigned.dtype, type.unsigned.dtype
@@ -199,6 +204,7 @@ class Decoder:
         """A value of another NumPy type is converted to `type`; integers wrap."""
         self._check_fit(register, type)
         self.instruction.writes.add(register)
+        self.instruction.targets.append(register)
         slot, dtype = register.slot, type.dtype
 
         def write(group: Group, value: Array) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ptxemu.datatypes import Array
@@ -11,6 +12,7 @@ from ptxemu.syntax.tree import Function, Register, Variable
 
 if TYPE_CHECKING:
     from ptxemu.machine.group import Group
+    from ptxemu.undefined.marks import Mark
 
 Reader = Callable[["Group"], Array]
 Writer = Callable[["Group", Array], None]
@@ -50,13 +52,19 @@ class Barrier:
 
 @dataclass
 class Collective:
-    """Lanes of a warp run this together, as `apply(group, members, *inputs) -> outputs`."""
+    """Lanes of a warp run this together, as `apply(group, members, *inputs) -> outputs`.
+
+    If an input is undefined, `follow(group, members, inputs, marks)` then gives the outputs' marks.
+    One that can make undefined values of its own leaves their marks in `Tracker.made`.
+    """
 
     members: Reader | None  # None: all 32 lanes, at this very instruction
     inputs: Sequence[Reader]
     outputs: Sequence[Writer]
     apply: Callable[..., Sequence[Array]]
     orders_memory: bool = False
+    follow: Callable[..., Sequence[Mark | None]] | None = None
+    addressing: Array | None = None  # the lanes whose addresses are used, if not all
 
 
 Action = Step | Branch | Call | Return | Barrier | Collective
@@ -73,10 +81,19 @@ class Instruction:
     guard_register: Register | None = None
     reads: set[Register] = field(default_factory=set)
     writes: set[Register] = field(default_factory=set)
+    # The operands in order, with None for one that is no register.
+    sources: list[Register | None] = field(default_factory=list)
+    targets: list[Register | None] = field(default_factory=list)
+    addresses: list[Register | None] = field(default_factory=list)
+    literals: list[Array] = field(default_factory=list)  # the sources that are constants
     compared: tuple[Reader, Reader] | None = None  # the two sides of a `setp`
     strong: bool = False  # volatile or atomic: it can see what another thread does meanwhile
     polls: bool = False  # a strong read that a thread waits on
 
-    @property
+    @cached_property
+    def slots(self) -> frozenset[int]:
+        return frozenset(register.slot for register in self.reads | self.writes)
+
+    @cached_property
     def name(self) -> str:
         return self.opcode.partition(".")[0]

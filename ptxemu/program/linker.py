@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from ptxemu.datatypes import PRED, blend
 from ptxemu.errors import KernelError
 from ptxemu.program.contraction import contract
 from ptxemu.program.decoder import Decoder
+from ptxemu.program.dominance import Dominance
 from ptxemu.program.flow import Node, build_graph
 from ptxemu.program.instruction import Instruction, Reader, Step
 from ptxemu.program.liveness import analyse_liveness
@@ -33,6 +34,11 @@ class Routine:
     parameters: list[Variable]
     results: list[Variable]
     nodes: list[Node]
+    arrays: list[Variable]  # its own, in local memory
+
+    @cached_property
+    def dominance(self) -> Dominance:
+        return Dominance(self.nodes)
 
 
 @dataclass(eq=False, repr=False)
@@ -110,12 +116,14 @@ class _Linker:
         body = parse_body(function, self.program.module)
         for statement in body.statements:
             self._stop_pacing_clock(statement)
+        known = len(self.program.variables("local"))
         instructions = [self._instruction(statement) for statement in body.statements]
+        arrays = self.program.variables("local")[known:]
         if self.program.module.optimised:
             contract(body.statements, instructions, self._decode)
         nodes = build_graph(instructions)
         routines = self.program.routines
-        routines[function] = Routine(len(routines), body.parameters, body.results, nodes)
+        routines[function] = Routine(len(routines), body.parameters, body.results, nodes, arrays)
 
     def _stop_pacing_clock(self, statement: Statement) -> None:
         """`cuda::barrier` reads a clock only to choose how long to sleep between two polls."""
@@ -138,6 +146,7 @@ class _Linker:
             if statement.guard:
                 instruction.guard = decoder.source(PRED, statement.guard)
                 instruction.guard_register = decoder.register(statement.guard.lstrip("!"))
+                instruction.sources.pop()
             instruction.action = decode(decoder)
         except Unsupported as reason:
             message = (

@@ -82,15 +82,6 @@ OUT_OF_BOUNDS = {
         ["tile", "64 bytes"],
         shape=(2, 64, 64),
     ),
-    "an index that was never written": Mistake(
-        "out-of-bounds",
-        """__shared__ int order[64];
-        if (t < BUG(32, 64)) order[t] = i;
-        __syncthreads();
-        out[i] = in[order[63 - t]];  // here""",
-        reversed_blocks,
-        ["never written"],
-    ),
     "a null pointer": Mistake(
         "out-of-bounds",
         """const float* volatile from = BUG(nullptr, in);

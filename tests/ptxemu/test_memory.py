@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ptxemu import KernelError
+from ptxemu import KernelError, KernelWarning
 from tests.ptxemu.harness import fault_of, run_cuda, run_ptx
 
 COPY = """mad.wide.s32 %a, %t, 4, %source; ld.global.u32 %r0, [%a+{}];
@@ -73,13 +73,15 @@ def test_a_device_variable_keeps_its_value_between_launches():
 def test_unwritten_shared_memory_is_nan_in_every_type():
     out = np.zeros(1, np.uint64)
     body = ".shared .align 8 .b8 s[8]; ld.shared.u64 %d0, [s]; st.global.u64 [%out], %d0;"
-    run_ptx(body, out=out)
+    with pytest.warns(KernelWarning, match="no thread has written"):
+        run_ptx(body, out=out)
     assert all(np.isnan(out.view(dtype)).all() for dtype in (np.float16, np.float32, np.float64))
 
 
 def test_each_block_starts_with_fresh_shared_memory():
     body = "__shared__ volatile int s[1024]; out[i] = s[t] == 5; s[t] = 5;"
-    assert not any(run_cuda(body, 70, 1024))
+    with pytest.warns(KernelWarning):
+        assert not any(run_cuda(body, 70, 1024))
 
 
 def test_all_extern_arrays_are_the_same_dynamic_memory():
@@ -110,7 +112,6 @@ def test_a_stray_index_names_its_array(before, body, array):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("__shared__ volatile int s[32]; out[s[t]] = 1;", "never written"),
         ("volatile unsigned n = t - 1; out[n] = 1;", "below zero"),
         ("*(int*)(0x5600'0000'0000 + out[t]) = 1;", "none of the kernel's tensors"),
     ],

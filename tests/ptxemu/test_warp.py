@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from ptxemu import KernelWarning
 from tests.ptxemu.harness import fault_of, run_cuda
 
 SOURCES = {
@@ -34,7 +35,8 @@ def test_a_partial_warp_does_not_wait_for_lanes_that_were_never_launched():
 
 def test_a_lane_that_has_exited_gives_poison():
     body = "if (t >= 30) return; out[t] = isnan(__shfl_down_sync(~0u, 1.0f, 4));"
-    assert run_cuda(body) == [0] * 26 + [1, 1] + [0] * 4
+    with pytest.warns(KernelWarning, match="lane 30, which has left the kernel"):
+        assert run_cuda(body) == [0] * 26 + [1, 1] + [0] * 4
 
 
 def test_match_groups_equal_values():
