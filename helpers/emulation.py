@@ -35,7 +35,7 @@ def emulate(
         ptx, entry, grid, block, values, shared_bytes=shared_bytes, name=name, sources=sources
     )
     with Progress(f"Emulating {name}", total=1) as bar, tracing.recording(launch) as observers:
-        launch.run(observers, progress=bar.update, on_warning=doubts.tell)
+        launch.run(observers, progress=bar.update, races=tracing.races(), on_warning=doubts.tell)
     memory.copy_back()
 
 

@@ -27,6 +27,7 @@ from ptxemu.observers.observer import Observer
 from ptxemu.observers.races import RaceChecker
 from ptxemu.program.linker import Program, link
 from ptxemu.syntax.entries import declared_shape
+from ptxemu.syntax.names import CELL_NAME, function_name
 
 # A batch is large enough to hide Python's overhead, and small enough to stay in the CPU's caches.
 BATCH_THREADS = 1 << 15
@@ -68,7 +69,7 @@ class Launch:
         sources: Mapping[str, str] | None = None,
     ) -> Self:
         """`sources` maps file names to text. An instruction's line is the innermost among them."""
-        name, sources = name or entry, sources or {}
+        name, sources = name or function_name(entry), sources or {}
         try:
             program = link(ptx, entry, tuple(sources))
         except KernelError as error:
@@ -130,15 +131,16 @@ class Launch:
         progress: Callable[[float], None] | None = None,
         batches: Sequence[range] | None = None,
         replay: bool = False,
+        races: str | None = None,
         on_warning: Callable[[KernelWarning], None] = issue_warning,
     ) -> None:
         """Run in place. `progress` is told the fraction done. A replay is neither checked for
-        races nor allowed to print or warn."""
+        races nor allowed to print or warn. With `races="warn"`, a race is only a warning."""
         batches = batches or self.batches()
         memory, console = Memory(self), Console()
         watchdog = Watchdog(sum(map(len, batches)), progress)
-        if memory.shared and not replay:
-            observers = [RaceChecker(self.program), *observers]
+        if not replay:
+            observers = [RaceChecker(self.program, limits.race_policy(races) == "warn"), *observers]
         masks = MaskTable((0, 0, 0))
         try:
             with np.errstate(all="ignore"):
@@ -234,7 +236,9 @@ def source_line(sources: Mapping[str, list[str]], file: str | None, line: int | 
 
 def _place(name: str, sources: Mapping[str, str], file: str | None, line: int | None) -> str:
     """The end of a message: the kernel's name, and the line of source."""
-    place = f"\nIn {name}" + (f", line {line} of {PurePath(file or '').name}" if line else "")
+    place = f"\nIn {name}" + (f", line {line}" if line else "")
+    if line and file and file != CELL_NAME:
+        place += f" of {PurePath(file).name}"
     text = source_line({f: t.split("\n") for f, t in sources.items()}, file, line)
     return place + (f":\n    {text}" if text else ".")
 

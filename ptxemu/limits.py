@@ -38,5 +38,19 @@ THREADS = Limit("WARPLAB_EMULATOR_THREADS", 2**24)  # in one launch
 SECONDS = Limit("WARPLAB_EMULATOR_SECONDS", 300)  # of CPU time that a launch is expected to take
 PATIENCE = Limit("WARPLAB_EMULATOR_PATIENCE", 10)  # seconds in which no loop comes nearer its end
 
+RACES = "WARPLAB_EMULATOR_RACES"
+
+
+def race_policy(chosen: str | None = None) -> str:
+    """What a race does: "raise" or "warn". The environment decides if nothing is chosen."""
+    policy = (os.environ.get(RACES, "").strip() or "raise") if chosen is None else chosen
+    if policy in ("raise", "warn"):
+        return policy
+    problem = f'must be "raise" or "warn", not {policy!r}.'
+    if chosen is None:
+        raise KernelError("launch", f"{RACES} {problem}")
+    raise ValueError(f"races {problem}")
+
+
 CALL_DEPTH = 256
 PRINTED_CHARACTERS = 1 << 20  # by one launch

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from helpers import paths
-
-CELL_NAME = "kernel.cu"
+from ptxemu.syntax.names import CELL_NAME
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>|(\w+))', re.M)
 _LITERAL = r"""\"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""

@@ -10,6 +10,7 @@ from helpers.tracing.results import Launch, Trace
 from helpers.tracing.rows import Executed, Site
 from helpers.tracing.sites import Sites
 from ptxemu.costs import ideal_sectors, phases, schedule, sectors, wavefronts
+from ptxemu.limits import race_policy
 from ptxemu.observers.counter import Counter
 from ptxemu.observers.observer import Observer
 from ptxemu.observers.requests import Request
@@ -32,17 +33,28 @@ __all__ = [
 ]
 
 _open: ContextVar[tuple[Trace, ...]] = ContextVar("open", default=())
+_races: ContextVar[str | None] = ContextVar("races", default=None)
 
 
 @contextmanager
-def trace() -> Iterator[Trace]:
-    """Emulate the launches inside, even on CUDA tensors. A trace inside another adds to both."""
+def trace(*, races: str | None = None) -> Iterator[Trace]:
+    """Emulate the launches inside, even on CUDA tensors. A trace inside another adds to both.
+
+    With `races="warn"`, a race gives a warning instead of an error, and the launch goes on.
+    """
     result = Trace()
+    policy = _races.set(_races.get() if races is None else race_policy(races))
     token = _open.set((*_open.get(), result))
     try:
         yield result
     finally:
         _open.reset(token)
+        _races.reset(policy)
+
+
+def races() -> str | None:
+    """What the open traces have chosen for races, if anything."""
+    return _races.get()
 
 
 def tracing() -> bool:

@@ -7,6 +7,7 @@ from ptxemu.machine.group import Group
 from ptxemu.program.decoder import Decoder
 from ptxemu.program.instruction import Branch, Call, Return, Step
 from ptxemu.program.table import opcode
+from ptxemu.syntax.names import function_name
 from ptxemu.syntax.tree import BranchTargets, Function, Label, Unsupported, Variable
 
 
@@ -52,7 +53,7 @@ def call(d: Decoder) -> Call | Step:
     if function.body is not None:
         return Call(function, arguments, results)
     if name not in RUNTIME:
-        raise Unsupported(f"it does not have the function `{name}`")
+        raise Unsupported(f"it does not have the function `{function_name(name)}`")
     instruction = d.instruction
     return lambda group: RUNTIME[name](group, instruction, arguments, results)
 

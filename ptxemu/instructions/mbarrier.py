@@ -70,14 +70,12 @@ def _test_wait(d: Decoder) -> Step:
 
 
 def arrive_after_copies(d: Decoder) -> Step:
-    """`cp.async.mbarrier.arrive`. The thread's copies complete here, and then it arrives."""
+    """`cp.async.mbarrier.arrive`. Whoever waits for the barrier waits for the thread's copies."""
     d.need("arrive")
     count = d.source(U32, "1" if d.flag("noinc") else "0")
     port = _port(d, "atomic")
 
     def step(group: Group) -> None:
-        for observer in group.batch.observers:
-            observer.on_wait(group.mask, pending=-1)
         _arrive(group, port, count)
 
     return step

@@ -80,10 +80,15 @@ def do_nothing(group: Group) -> None:
 
 @opcode("membar", "fence")
 def fence(d: Decoder) -> Step:
-    """Every store is visible at once here. The race checker notes that the kernel has fences."""
+    """Every store is visible at once here. The race checker knows that a GPU's are not."""
     d.take("sc", "acq_rel", "acquire", "release")
-    d.need(*SCOPES, "gl")
-    return do_nothing
+    scope = d.need(*SCOPES, "gl")
+
+    def step(group: Group) -> None:
+        for observer in group.batch.observers:
+            observer.on_fence(group.mask, scope)
+
+    return step
 
 
 @opcode("prefetch", "prefetchu")

@@ -12,6 +12,7 @@ from ptxemu.errors import Dim3, KernelError
 from ptxemu.machine.masks import Mask, MaskTable, Thread
 from ptxemu.machine.special import SPECIAL_REGISTERS, coordinates
 from ptxemu.program.instruction import Instruction
+from ptxemu.syntax.names import CELL_NAME
 
 if TYPE_CHECKING:
     from ptxemu.launching import Launch
@@ -68,6 +69,10 @@ class Batch:
         block = _index_name(self.block_index(thread), self.launch.grid)
         return f"Thread {self.thread_name(thread)} of block {block}"
 
+    def block_name(self, number: int) -> str:
+        """`number` counts through the grid, not the batch."""
+        return _index_name(coordinates(number, self.launch.grid), self.launch.grid)
+
     def fault(
         self,
         kind: str,
@@ -101,4 +106,6 @@ def line_name(instruction: Instruction, seen_from: Instruction) -> str:
         return f"`{instruction.opcode}`"
     if instruction.file == seen_from.file:
         return f"line {instruction.line}"
+    if instruction.file == CELL_NAME:
+        return f"line {instruction.line} of the cell"
     return f"line {instruction.line} of {(instruction.file or '').rpartition('/')[2]}"

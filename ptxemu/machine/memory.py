@@ -24,7 +24,7 @@ from ptxemu.machine.regions import (
     window_of,
 )
 from ptxemu.syntax.literals import literal
-from ptxemu.syntax.names import source_name
+from ptxemu.syntax.names import function_name, source_name
 from ptxemu.syntax.tree import Function, Variable
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ class Memory:
         for symbol in program.symbols:
             window = windows.setdefault(symbol, len(windows))
             if isinstance(symbol, Function):
-                extents = [Extent(symbol.name, 0, 0)]
+                extents = [Extent(function_name(symbol.name), 0, 0)]
                 self._regions[symbol] = self._add_global(
                     "const", np.empty(0, "u1"), extents, window
                 )
@@ -136,7 +136,8 @@ class Memory:
         found = _POINTER.fullmatch(text)
         symbol = found and self.launch.program.module.scope.find(found[2])
         if not (found and isinstance(symbol, Variable | Function) and symbol in self._regions):
-            message = f"The emulator cannot read `{text}` in the initial value of {variable.name}."
+            name = source_name(variable.name)
+            message = f"The emulator cannot read `{text}` in the initial value of {name}."
             raise KernelError("unsupported", message)
         address = self.address_of(symbol) + int(found[3] or 0)
         if found[1]:

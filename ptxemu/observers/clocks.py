@@ -16,8 +16,9 @@ WRITES, READS = 0, 1  # a shuffle finishes a lane's earlier reads, but does not 
 
 
 class Clocks:
-    def __init__(self, shape: Shape) -> None:
-        self.now = 0
+    def __init__(self, shape: Shape, now: int = 0) -> None:
+        self.now = now
+        self.all_met = 0  # when every block last passed a barrier together
         self._blocks, self._warps = shape[:2]
         self._within_warp = np.zeros((2, *shape[:2]), np.int32)
         self._between_lanes: Array | None = None  # [kind, block, warp, lane, other lane]
@@ -28,6 +29,21 @@ class Clocks:
     def _between_warps(self) -> Array:
         """[block, warp, other warp]"""
         return np.zeros((self._blocks, self._warps, self._warps), np.int32)
+
+    def meet_all(self) -> None:
+        self.all_met = self.now = self.now + 1
+
+    def known(self, warps: Array) -> Array:
+        """For each (block, warp), until when it is ordered before one of `warps` in its block."""
+        if not self._arrivals:
+            return np.full(warps.shape, self.all_met, np.int32)
+        return np.maximum((self._between_warps * warps[..., None]).max(axis=1), self.all_met)
+
+    def known_to(self, block: int, warp: int) -> list[int]:
+        """For each warp of the block, until when it is ordered before this one."""
+        known = np.maximum(self._between_warps[block, warp], self.all_met)
+        known[warp] = self.now + 1
+        return known.tolist()
 
     def meet(self, mask: Mask, members: Array, orders_memory: bool) -> None:
         self.now += 1

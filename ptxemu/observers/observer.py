@@ -38,12 +38,14 @@ class Observer:
     def on_meeting(self, mask: Mask, members: Array, orders_memory: bool) -> None:
         """Each lane in `mask` has waited for the lanes of its warp that are bits of `members`."""
 
+    def on_fence(self, mask: Mask, scope: str) -> None:
+        """Threads have run a fence. Its scope is "cta" if it holds only within their block."""
+
     def on_commit(self, mask: Mask) -> None:
         """Threads have closed a group of asynchronous copies."""
 
     def on_wait(self, mask: Mask, pending: int) -> None:
-        """Threads have waited for all but their `pending` newest groups of copies. With -1, also
-        for the copies that they have not committed."""
+        """Threads have waited for all but their `pending` newest groups of copies."""
 
     def on_end(self) -> None:
         """The launch is over, with or without a fault. Its memory must not be kept alive."""

@@ -18,7 +18,15 @@ def race_fault(batch: Batch, touch: Touch, race: Race) -> KernelError:
     if race.size > 1:
         where = f"bytes {race.offset:,} to {race.offset + race.size - 1:,}"
 
-    if race.other_kind == "copy":
+    if race.other_kind == "copy" and any(
+        i.opcode.startswith("cp.async.mbarrier") for i in batch.launch.program.instructions
+    ):
+        story = (
+            f" while the cp.async that {other} started at {place} may still be writing there. "
+            "Wait on the mbarrier that the copy is tied to, as arrive_and_wait() and "
+            "consumer_wait() do. A __syncthreads() does not wait for copies."
+        )
+    elif race.other_kind == "copy":
         story = (
             f" while the cp.async that {other} started at {place} may still be writing there. "
             "The copying thread must commit and wait for that group, and other threads then "
@@ -48,8 +56,16 @@ def _advice(touch: Touch, race: Race, earlier: Instruction, did: str) -> str:
     same_line = (earlier.file, earlier.line) == (touch.instruction.file, touch.instruction.line)
     if touch.kind == "store" and did == "read" and same_line and touch.sharers[0].size:
         return "Several threads update one place: use an atomic, such as atomicAdd."
+    one_warp = race.thread // 32 == race.other_thread // 32
+    if touch.kind == "store" and did == "read" and same_line and earlier.line:
+        barrier = "__syncthreads()" + (" (or __syncwarp(), within one warp)" if one_warp else "")
+        return (
+            "This one statement does both, so a barrier after it comes too late. Leave out the "
+            "threads whose results are not needed, with an `if`. Or split it: read into a "
+            f"variable, call {barrier}, and then write."
+        )
     advice = "Put __syncthreads() between them"
-    if race.thread // 32 == race.other_thread // 32:
+    if one_warp:
         advice += ", or __syncwarp() if each warp keeps to its own part"
     if touch.kind == "store" and did == "wrote":
         advice += ". Or, since the values differ, give each thread its own place"

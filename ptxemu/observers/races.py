@@ -1,48 +1,88 @@
-"""Reports two threads that touch one byte of shared memory, one of them writing, in no set order.
+"""Reports two threads that touch one byte, one of them writing, in no set order.
 
 Order comes from barriers, `__syncwarp`, waits for copies, and signals. A signal is an atomic or
-volatile write that another thread polls for, or any atomic in a kernel that has a fence.
+volatile write that another thread waits for, or in a kernel with a fence, any atomic whose result
+is used. Between blocks only a signal gives order, and a write needs a fence before it.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from ptxemu.datatypes import Array, split
+from ptxemu.datatypes import WARP, Array, split
+from ptxemu.errors import KernelError
 from ptxemu.machine.access import Access
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.masks import Mask
 from ptxemu.machine.regions import Region
 from ptxemu.observers.clocks import Clocks
 from ptxemu.observers.copies import Copies
+from ptxemu.observers.global_ledger import GlobalLedger, GlobalRace
+from ptxemu.observers.global_race_faults import global_race_fault
+from ptxemu.observers.history import Stamps, Visit
 from ptxemu.observers.ledger import Ledger, Race
 from ptxemu.observers.observer import Observer
 from ptxemu.observers.race_faults import race_fault
 from ptxemu.observers.shadow import Touch
+from ptxemu.observers.signals import Signals
+from ptxemu.program.instruction import Instruction
 from ptxemu.program.linker import Program
+from ptxemu.program.roles import roles_of
 
 
 class RaceChecker(Observer):
-    def __init__(self, program: Program) -> None:
-        self._fences = any(i.name in ("membar", "fence") for i in program.instructions)
-        self._polls = any(i.polls for i in program.instructions)
+    """Watches one launch. With `warns`, a race is a warning, and the launch goes on."""
+
+    def __init__(self, program: Program, warns: bool = False) -> None:
+        self._roles, self._warns = roles_of(program), warns
+        self._reported: set[Instruction] = set()
+        self._tensors: dict[Region, GlobalLedger] = {}
 
     def on_batch(self, batch: Batch) -> None:
+        if not hasattr(self, "batch"):
+            self._begin_launch(batch)
         super().on_batch(batch)
-        self._clocks, self._copies = Clocks(batch.shape), Copies(batch.shape)
+        self._clocks, self._copies = Clocks(batch.shape, self._clocks.now), Copies(batch.shape)
         self._ledgers: dict[Region, Ledger] = {}
+        self._in_global = False  # whether a tensor that may be written was touched since a barrier
+        self._signals.begin_batch(batch, self._clocks)
+        for ledger in self._tensors.values():
+            ledger.begin_batch(batch, self._clocks)
+
+    def _begin_launch(self, batch: Batch) -> None:
+        launch, memory, written = batch.launch, batch.memory, self._roles.written
+        self._clocks, self._signals = Clocks(batch.shape), Signals(launch.warps_per_block)
+        threads = launch.blocks * launch.warps_per_block * WARP
+        self._stamps = Stamps(threads, len(launch.program.instructions))
+        tensors = {
+            parameter: memory.region_at(int(memory.region_of(parameter, 0).data.view(np.int64)[0]))
+            for parameter, (_, value) in zip(
+                launch.program.entry.parameters, launch.arguments, strict=True
+            )
+            if not isinstance(value, bytes)
+        }
+        self._only_read = set(tensors.values()) - {
+            region for name, region in tensors.items() if written is None or name in written
+        }
 
     def on_full_barrier(self) -> None:
-        self._ledgers = {}
+        self._ledgers, self._in_global = {}, False
+        self._clocks.meet_all()
 
     def on_barrier(self, number: int, arrived: Array, waited: Array, done: Array) -> None:
-        self._clocks.arrive(number, arrived)
+        alive = self.batch.alive.in_warp
+        whole = done & (arrived == alive).all(axis=1)  # then it also follows the warps that exited
+        self._clocks.arrive(number, arrived | whole[:, None])
         self._clocks.leave(number, waited)
         self._clocks.reset(number, done)
 
     def on_meeting(self, mask: Mask, members: Array, orders_memory: bool) -> None:
-        if self._ledgers:
+        if self._ledgers or self._in_global:
             self._clocks.meet(mask, members, orders_memory)
+
+    def on_fence(self, mask: Mask, scope: str) -> None:
+        if scope != "cta" and self._roles.listens:
+            self._signals.fence(mask)
 
     def on_commit(self, mask: Mask) -> None:
         self._copies.commit(mask)
@@ -52,19 +92,70 @@ class RaceChecker(Observer):
             self._ledger(touch).add(replace(touch, time=self._clocks.now), touch.footprint)
 
     def on_access(self, access: Access) -> None:
-        port = access.port
-        instruction, kind = port.instruction, "store" if port.kind == "async" else port.kind
-        fenced = self._fences and instruction.name in ("atom", "red")
-        if not (fenced or (self._polls and instruction.strong)):
-            self._check(access, kind)
+        port, roles = access.port, self._roles
+        if access.space not in ("shared", "global"):
             return
-        if not instruction.polls:
-            self._check(access, "load" if kind == "load" else "atomic")
-        place = None if access.pattern.span else access.address & -8
-        if kind != "load":
-            self._clocks.signal(place, access.pattern.mask.in_warp)
-        if instruction.polls or fenced:
-            self._clocks.observe(place, access.pattern.mask.in_warp)
+        instruction, kind = port.instruction, port.kind
+        if kind == "async":
+            kind = "store" if access.space == "shared" else "load"
+        kind = roles.kind(instruction, kind)
+        if access.space == "global":
+            self._check_global(access, kind)
+        elif kind != "peek" and instruction not in roles.waits:
+            self._check_shared(access, kind)
+        if instruction.strong and roles.listens:
+            self._signal(access, releases=kind == "atomic")
+
+    def on_end(self) -> None:
+        super().on_end()
+        self._tensors, self._only_read = {}, set()
+
+    def _signal(self, access: Access, releases: bool) -> None:
+        instruction, roles, mask = access.port.instruction, self._roles, access.pattern.mask
+        opcode, acquires = instruction.opcode, instruction in roles.listens
+        if opcode.startswith("cp.async.mbarrier"):
+            self._copies.tie(access, self._clocks.now)
+        elif opcode.startswith("mbarrier.test_wait"):
+            for touch in self._copies.finish_tied(access):
+                self._ledger(touch).add(touch, touch.footprint)
+        if access.space == "global" and (releases or acquires):
+            if (".release" in opcode or ".acq_rel" in opcode) and ".cta" not in opcode:
+                self._signals.fence(mask)
+            self._signals.note(access, releases, acquires)
+        if roles.fences or roles.waits:
+            place = None if access.pattern.span else access.address & -8
+            if releases:
+                self._clocks.signal(place, mask.in_warp)
+            if instruction in roles.waits or (acquires and roles.fences):
+                self._clocks.observe(place, mask.in_warp)
+
+    def _report(self, instruction: Instruction, fault: KernelError) -> None:
+        if not self._warns:
+            raise fault from None
+        self._reported.add(instruction)
+        self.batch.launch.warn("race", fault.message, fault.file, fault.line)
+
+    def _check_global(self, access: Access, kind: str) -> None:
+        instruction, values = access.port.instruction, access.values if kind == "store" else None
+        for part in access.parts:
+            region = part.region
+            if region in self._only_read and not access.port.writes:
+                continue
+            if region not in self._tensors:
+                self._only_read.discard(region)
+                ledger = GlobalLedger(region, self._stamps, self._signals, self._roles)
+                ledger.begin_batch(self.batch, self._clocks)
+                self._tensors[region] = ledger
+            self._in_global = True
+            first_thread = self.batch.blocks.start * self.batch.shape[1] * WARP
+            where = part.pattern, part.offset, access.port.width, first_thread
+            replicated = self._roles.triton and kind == "load"
+            visit = Visit(kind, instruction, *where, self._clocks.now, replicated)
+            try:
+                self._tensors[region].visit(visit, values, instruction not in self._reported)
+            except GlobalRace as race:
+                self._report(instruction, global_race_fault(self.batch, region, visit, race))
+                self._tensors[region].visit(visit, values, check=False)
 
     def _ledger(self, touch: Touch) -> Ledger:
         region = touch.part.region
@@ -72,18 +163,19 @@ class RaceChecker(Observer):
             self._ledgers[region] = Ledger(region, self.batch.shape, self._clocks)
         return self._ledgers[region]
 
-    def _check(self, access: Access, kind: str) -> None:
+    def _check_shared(self, access: Access, kind: str) -> None:
         port, values = access.port, access.values if kind == "store" else None
-        for part in access.parts if access.space == "shared" else ():
+        for part in access.parts:
             touch = Touch(kind, port.instruction, part, port.width, self._clocks.now)
-            ledger, footprint = self._ledger(touch), touch.footprint
+            ledger, footprint, repeats = self._ledger(touch), touch.footprint, None
             try:
-                self._copies.check(touch, footprint, values)
-                repeats = ledger.check(touch, footprint, values)
-                if values is not None:
-                    self._check_sharers(touch, values)
+                if port.instruction not in self._reported:
+                    self._copies.check(touch, footprint, values)
+                    repeats = ledger.check(touch, footprint, values)
+                    if values is not None:
+                        self._check_sharers(touch, values)
             except Race as race:
-                raise race_fault(self.batch, touch, race) from None
+                self._report(port.instruction, race_fault(self.batch, touch, race))
             if port.kind == "async":
                 self._copies.start(touch, footprint)
             else:

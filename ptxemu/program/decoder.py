@@ -146,6 +146,7 @@ class Decoder:
             raise Unsupported(f"{text} is not an address")
         offset = self._offset(found[2])
         self.instruction.addresses.append(register := self.register(found[1]))
+        self.instruction.address = register, offset
         if register:
             self.instruction.reads.add(register)
             slot = register.slot
@@ -155,6 +156,7 @@ class Decoder:
         variable = self.find(found[1])
         if not isinstance(variable, Variable):
             raise Unsupported(f"{found[1]} is not a variable")
+        self.instruction.address = variable, offset
         return variable, offset
 
     def compute(self, function: Callable[..., Array], result: Type, *types: Type) -> Step:

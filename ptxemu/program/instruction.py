@@ -86,6 +86,7 @@ class Instruction:
     targets: list[Register | None] = field(default_factory=list)
     addresses: list[Register | None] = field(default_factory=list)
     literals: list[Array] = field(default_factory=list)  # the sources that are constants
+    address: tuple[Register | Variable | None, int] | None = None  # its last `[base + offset]`
     compared: tuple[Reader, Reader] | None = None  # the two sides of a `setp`
     strong: bool = False  # volatile or atomic: it can see what another thread does meanwhile
     polls: bool = False  # a strong read that a thread waits on

@@ -1,9 +1,22 @@
-"""Recovers the name that a variable has in the source from its mangled one."""
+"""Recovers the name that a variable or function has in the source from its mangled one."""
 
 import re
 
+CELL_NAME = "kernel.cu"  # what the compiler is told that a cell's file is called
+
 _LENGTH = re.compile(r"[1-9]\d*")
 _TAIL = re.compile(r"(?:E|_\d|__\d+_)*(?:\$\d+)?")
+
+
+def function_name(symbol: str) -> str:
+    """`_Z7reversePf` is `reverse`, and `_ZN2ns3sumILi3EEEvPf` is `sum`."""
+    if not (start := re.match(r"_Z(N?)[KL]?", symbol)):
+        return symbol
+    name, at = symbol, start.end()
+    while (length := _LENGTH.match(symbol, at)) and (start[1] or name is symbol):
+        at = length.end() + int(length[0])
+        name = symbol[length.end() : at]
+    return name
 
 
 def source_name(symbol: str) -> str:

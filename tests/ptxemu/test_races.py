@@ -35,7 +35,7 @@ SAFE = {
     "equal values": "s[0] = 7;",
     "all write one value and read it": "s[0] = 7; out[i] = s[0]; s[0] = 7; out[i] += s[0];",
     "equal values from two branches": """if (t % 2) { s[0] = 7; out[i] = s[0]; }
-        else { s[1] = 1; s[0] = 7; atomicAdd(out, s[0]); }""",
+        else { s[1] = 1; s[0] = 7; atomicAdd(out + i - t, s[0]); }""",
     "each warp's leader writes one value": "if (lane == 0) s[0] = 7; __syncwarp(); out[i] = s[0];",
     "__syncwarp": "s[t] = t; __syncwarp(); out[i] = s[t ^ 1]; __syncwarp(); s[t] = 0;",
     "half warps": "s[t] = t; __syncwarp(0xffff << (t & 16)); out[i] = s[t ^ 8];",

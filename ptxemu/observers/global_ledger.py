@@ -1,0 +1,244 @@
+"""Finds the races on one tensor or `__device__` variable, over a whole launch.
+
+Most accesses lie beyond all those of the opposite kind, or repeat the addresses of the one before,
+thread for thread. They are only logged. The log is played into the history when an overlap calls
+for a look at each thread.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ptxemu.datatypes import WARP, Array
+from ptxemu.machine.batch import Batch
+from ptxemu.machine.regions import Region
+from ptxemu.observers.clocks import READS, WRITES, Clocks
+from ptxemu.observers.history import History, Stamps, Visit
+from ptxemu.observers.signals import WORD, Deed, Signals
+from ptxemu.program.roles import Roles
+
+LONGEST_LOG = 4096
+LOGGED_LANES = 1 << 20  # in the patterns that the log keeps alive
+KEPT_EQUAL_STORES = 64
+_CONFLICTS = {
+    "load": ("store", "atomic"),
+    "peek": ("store",),
+    "atomic": ("store", "load"),
+    "store": ("atomic", "peek", "load", "store"),
+}
+
+
+@dataclass
+class GlobalRace(Exception):
+    """Threads are numbered through the grid, with each block rounded up to whole warps."""
+
+    thread: int
+    offset: int
+    size: int
+    other_thread: int
+    other_instruction: int
+    other_kind: str
+    unfenced: bool = False  # a signal lies between them, and a fence would make it count
+
+
+@dataclass(slots=True)
+class _Pairs:
+    """Threads that are at a cell, each with an earlier visitor of it."""
+
+    piece: Array  # of the access, counted through all its lanes
+    thread: Array
+    offset: Array
+    cell: Array
+    stamp: Array
+
+    def select(self, chosen: Array) -> _Pairs:
+        rows = self.piece, self.thread, self.offset, self.cell, self.stamp
+        return _Pairs(*(row[chosen] for row in rows))
+
+
+class GlobalLedger:
+    def __init__(self, region: Region, stamps: Stamps, signals: Signals, roles: Roles) -> None:
+        self.region, self._stamps, self._signals, self._roles = region, stamps, signals, roles
+        self._history = History(region, stamps)
+        self._log: dict[object, Visit] = {}
+        self._logged: dict[object, int] = {}  # the lanes of each pattern there
+        self._spans: dict[str, tuple[int, int]] = {}  # the bytes within which each kind has stayed
+        # The latest visits, if they have the same threads at the same addresses. They are not in
+        # `_spans` yet. The kinds in `_cleared` were found to be ordered after all others.
+        self._run: dict[str, Visit] = {}
+        self._run_key: object = None
+        self._cleared: set[str] = set()
+
+    def begin_batch(self, batch: Batch, clocks: Clocks) -> None:
+        self._clocks, self._threads = clocks, batch.shape[1] * WARP
+        self._equal_stores: dict[object, Visit] = {}  # those that wrote what another thread wrote
+
+    def visit(self, visit: Visit, values: Array | None, check: bool = True) -> None:
+        """Raise the first GlobalRace, or else note the access. `values` are a store's."""
+        key = visit.pattern, visit.offset, visit.width, visit.first_thread
+        meets_run = not self._run.keys().isdisjoint(_CONFLICTS[visit.kind])
+        if key != self._run_key or (meets_run and not self._each_alone(visit)):
+            self._end_run()
+        repeats, shares = None, values is not None and visit.lanes.order is not None
+        if check and self._cleared.isdisjoint((visit.kind, "store")):
+            repeats = self._check(visit, values)
+        if check and values is not None and shares:
+            self._check_sharers(visit, values)
+        self._run_key, self._run[visit.kind] = key, visit
+        if shares or repeats is not None:
+            self._equal_stores.pop(key, None)
+            self._equal_stores[key] = visit
+            if len(self._equal_stores) > KEPT_EQUAL_STORES:
+                del self._equal_stores[next(iter(self._equal_stores))]
+        if repeats is not None:
+            self._history.record(visit, repeats)
+            return
+        self._cleared.add(visit.kind)
+        self._log.pop((visit.kind, key), None)
+        self._log[visit.kind, key] = visit
+        self._logged[visit.pattern] = visit.pattern.mask.table.size
+        if len(self._log) > LONGEST_LOG or sum(self._logged.values()) > LOGGED_LANES:
+            self._play_log()
+
+    def _each_alone(self, visit: Visit) -> bool:
+        lanes = visit.lanes
+        return lanes.order is None and all(old.lanes is lanes for old in self._run.values())
+
+    def _end_run(self) -> None:
+        for kind, visit in self._run.items():
+            start, end = _span(visit)
+            old = self._spans.get(kind, (start, end))
+            self._spans[kind] = min(start, old[0]), max(end, old[1])
+        self._run, self._cleared = {}, set()
+
+    def _play_log(self) -> None:
+        for visit in self._log.values():
+            self._history.record(visit)
+        self._log, self._logged = {}, {}
+
+    def _check(self, visit: Visit, values: Array | None) -> Array | None:
+        """If a store leaves some cells as other threads have seen or left them, give those."""
+        (start, end), spans = _span(visit), self._spans
+        kinds = [
+            kind
+            for kind in _CONFLICTS[visit.kind]
+            if kind in spans and start < spans[kind][1] and spans[kind][0] < end
+        ]
+        if not kinds:
+            return None
+        self._play_log()
+        history, lanes = self._history, visit.lanes
+        history.fit(visit.width)
+        offsets = history.offsets(visit, lanes.distances)
+        cells = history.cells(offsets)
+        threads = history.for_each_piece(visit, lanes.positions + visit.first_thread)
+        if "store" in kinds and "twin" in history.tables and visit.kind in ("store", "atomic"):
+            kinds.append("twin")
+        repeats, races = [], []
+        for kind in kinds:
+            stamps = history.tables[kind].take(cells, axis=1)
+            if not stamps.any():
+                continue
+            others = (stamps != 0) & (self._stamps.thread(stamps) != threads)
+            row, piece = np.divmod(np.flatnonzero(others), len(cells))
+            pairs = _Pairs(piece, threads[piece], offsets[piece], cells[piece], stamps[row, piece])
+            pairs = pairs.select(~self._ordered_in_block(visit, kind, pairs.stamp, pairs.thread))
+            if pairs.piece.size and values is not None and kind != "atomic":
+                same = self._stores_again(visit, values, pairs)
+                repeats += [pairs.cell[same]] if same.any() else []
+                pairs = pairs.select(~same)
+            elif pairs.piece.size and kind == "store" and visit.kind != "atomic":
+                pairs = pairs.select(~self._knows_the_value(visit, pairs))
+            if pairs.piece.size and (race := self._first_race(kind, pairs)):
+                races.append(race)
+        if races:
+            raise max(races, key=lambda race: self._apart(race.thread, race.other_thread))
+        return np.concatenate(repeats) if repeats else None
+
+    def _apart(self, thread: Array | int, other: Array | int) -> Array | int:
+        """0 within a warp, 1 within a block, 2 between blocks."""
+        blocks_differ = thread // self._threads != other // self._threads
+        return 1 * (thread // WARP != other // WARP) + blocks_differ
+
+    def _ordered_in_block(self, visit: Visit, kind: str, stamps: Array, threads: Array) -> Array:
+        block, thread = np.divmod(threads - visit.first_thread, self._threads)
+        other = self._stamps.thread(stamps) - (threads - thread)
+        near, time = (other >= 0) & (other < self._threads), self._stamps.time(stamps)
+        ordered = near & (time < self._clocks.all_met)
+        if (rest := np.flatnonzero(near & ~ordered)).size:
+            how = READS if kind in ("load", "peek") else WRITES
+            pairs = block[rest], other[rest], time[rest], thread[rest]
+            ordered[rest] = self._clocks.ordered(how, *pairs)
+        return ordered
+
+    def _stores_again(self, visit: Visit, values: Array, pairs: _Pairs) -> Array:
+        """Storing again what was stored in this launch can surprise nobody."""
+        grain, tables = self._history.grain, self._history.tables
+        if "store" not in tables:
+            return np.zeros(len(pairs.piece), bool)
+        new = visit.pattern.mask.pick(values).view(np.uint8).reshape(-1, grain)[pairs.piece]
+        old = self.region.data[pairs.offset[:, None] + np.arange(grain)]
+        same = (old == new).all(axis=1) & (tables["store"][0][pairs.cell] != 0)
+        return same & (tables["atomic"][2][pairs.cell] == 0) if "atomic" in tables else same
+
+    def _knows_the_value(self, visit: Visit, pairs: _Pairs) -> Array:
+        """Whether each reader is ordered after some other store of the value that it reads."""
+        known, history = np.zeros(len(pairs.piece), bool), self._history
+        size, written_at = visit.pattern.mask.table.size, self._stamps.time(pairs.stamp)
+        wanted = pairs.offset * size
+        for store in reversed(self._equal_stores.values()):
+            offsets = history.offsets(store, store.lanes.distances)
+            writers = np.sort(offsets * size + history.for_each_piece(store, store.lanes.positions))
+            # The writers whose indices are next to the reader's are the likeliest to be ordered.
+            above = np.searchsorted(writers, wanted + pairs.thread - visit.first_thread)
+            for nearest in (above, above - 1):
+                writer = writers[np.clip(nearest, 0, len(writers) - 1)] - wanted
+                same = (writer >= 0) & (writer < size) & (store.time >= written_at)
+                stamps = self._stamps.of(store, writer * same)
+                known |= same & self._ordered_in_block(visit, "store", stamps, pairs.thread)
+            if known.all():
+                break
+        return known
+
+    def _first_race(self, kind: str, pairs: _Pairs) -> GlobalRace | None:
+        """Of the pairs that no signal orders, one that is furthest apart: its mend serves all."""
+        others, times = self._stamps.thread(pairs.stamp), self._stamps.time(pairs.stamp)
+        numbers = self._stamps.instruction(pairs.stamp)
+        lingers = np.full(len(others), kind not in ("load", "peek"))
+        words = np.full(len(others), -1)
+        if kind == "atomic":
+            lingers = ~np.isin(numbers, [i.number for i in self._roles.listens])
+            words = (pairs.offset + self.region.base) // WORD
+        table = np.stack([others // WARP, times, lingers, words, pairs.thread // WARP])
+        # Neighbouring lanes nearly always ask the same question.
+        asked = np.flatnonzero(np.r_[True, (table[:, 1:] != table[:, :-1]).any(axis=0)])
+        apart = np.asarray(self._apart(pairs.thread[asked], others[asked]))
+        asked = asked[np.lexsort((pairs.thread[asked], -apart))]
+        deeds, warps = list(map(Deed, *table[:4, asked].tolist())), table[4, asked].tolist()
+        if (found := self._signals.first_unordered(deeds, warps)) is None:
+            return None
+        with_fence = [deeds[found]._replace(needs_fence=False)], [warps[found]]
+        unfenced, at = self._signals.first_unordered(*with_fence) is None, asked[found]
+        where = int(pairs.thread[at]), int(pairs.offset[at]), self._history.grain
+        other = int(others[at]), int(numbers[at]), "store" if kind == "twin" else kind
+        return GlobalRace(*where, *other, unfenced)
+
+    def _check_sharers(self, visit: Visit, values: Array) -> None:
+        """Threads that store to one address in one instruction must store one value."""
+        if values.size == 1:
+            return
+        lanes, (first, second) = visit.lanes, visit.lanes.sharers
+        items = visit.pattern.mask.pick(values).view(f"u{min(visit.width, 8)}")
+        items = items.reshape(len(lanes.positions), -1)
+        if (differ := np.flatnonzero((items[first] != items[second]).any(axis=1))).size:
+            first, second = first[differ], second[differ]
+            other, thread = (lanes.positions[each] + visit.first_thread for each in (first, second))
+            at = np.argmax(self._apart(thread, other))
+            where = int(thread[at]), int(lanes.distances[first[at]]) + visit.offset, visit.width
+            raise GlobalRace(*where, int(other[at]), visit.instruction.number, "store")
+
+
+def _span(visit: Visit) -> tuple[int, int]:
+    return visit.offset, visit.offset + visit.pattern.span + visit.width

@@ -1,0 +1,109 @@
+"""Puts a race in global memory into words, with the mend that fits it."""
+
+from typing import NamedTuple
+
+from ptxemu.datatypes import WARP
+from ptxemu.errors import KernelError
+from ptxemu.machine.batch import Batch, line_name
+from ptxemu.machine.regions import Region
+from ptxemu.observers.global_ledger import GlobalRace
+from ptxemu.observers.history import Visit
+from ptxemu.program.instruction import Instruction
+from ptxemu.program.roles import Roles, roles_of
+
+
+class _Words(NamedTuple):
+    """What the kernel's language calls things."""
+
+    add: str
+    barrier: str
+    block: str
+
+
+_CUDA = _Words("atomicAdd", "__syncthreads()", "blockIdx")
+_TRITON = _Words("tl.atomic_add", "tl.debug_barrier()", "tl.program_id")
+_TILELANG = _Words("T.atomic_add", "T.sync_threads()", "the block's index")
+
+
+def global_race_fault(batch: Batch, region: Region, visit: Visit, race: GlobalRace) -> KernelError:
+    program, threads = batch.launch.program, batch.shape[1] * WARP
+    earlier = program.instructions[race.other_instruction]
+    block, thread = divmod(race.thread, threads)
+    other_block, other_thread = divmod(race.other_thread, threads)
+    other = "thread " + batch.thread_name((0, *divmod(other_thread, WARP)))
+    if other_block != block:
+        other += f" of block {batch.block_name(other_block)}"
+
+    does = _verb(visit.kind, visit.instruction, ("reads", "writes", "updates"))
+    did = _verb(race.other_kind, earlier, ("read", "wrote", "updated"))
+    hazard = f"{'read' if does == 'reads' else 'write'} after "
+    hazard += "read" if did == "read" else "write"
+    name, where = _where(region, race)
+    message = (
+        f"{does} {where}, which {other} {did} at {line_name(earlier, visit.instruction)}, with "
+        f"nothing to order them ({hazard}). On a GPU either may come first. "
+        + _advice(roles_of(program), visit, race, earlier, threads)
+    )
+    here = (block - batch.blocks.start, *divmod(thread, WARP))
+    return batch.fault("race", visit.instruction, here, message, name)
+
+
+def _verb(kind: str, instruction: Instruction, verbs: tuple[str, str, str]) -> str:
+    return verbs[0 if kind in ("load", "peek") else 2 if instruction.name in ("atom", "red") else 1]
+
+
+def _where(region: Region, race: GlobalRace) -> tuple[str, str]:
+    """The tensor's name, and the place in it."""
+    extent = region.extent_of(race.offset, race.offset + race.size - 1)
+    start = race.offset - extent.start
+    where = f"bytes {start:,} to {start + race.size - 1:,}" if race.size > 1 else f"byte {start:,}"
+    if extent.itemsize:
+        where = f"element {start // extent.itemsize:,}"
+    where += f" of `{extent.name}`"
+    holding = (e for e in region.extents if 0 <= race.offset - e.start < e.size)
+    if aliases := [f"`{e.name}`" for e in holding if e is not extent]:
+        where += f" (the same memory as {' and '.join(aliases)})"
+    return extent.name, where
+
+
+def _advice(roles: Roles, visit: Visit, race: GlobalRace, earlier: Instruction, size: int) -> str:
+    now, kinds = visit.instruction, (race.other_kind, visit.kind)
+    words = _TRITON if roles.triton else _TILELANG if (now.file or "").endswith(".py") else _CUDA
+    one_block = race.thread // size == race.other_thread // size
+    if race.unfenced:
+        return (
+            "A flag, lock or counter lies between them, but another block may see it change before "
+            "it sees the data. Put __threadfence() after the write and before that signal."
+        )
+    if _is_update(roles, earlier, now) or _is_update(roles, now, earlier):
+        return f"Several threads update one place: use an atomic, such as {words.add}."
+    if "peek" in kinds or ("store" in kinds and roles.waits & {earlier, now}):
+        return "Threads wait on this place, so every write to it must be atomic, as atomicExch is."
+    if kinds == ("store", "store"):
+        advice = "The values differ: give each thread its own place, or let only one thread write."
+        if not one_block:
+            return f"{advice} Does the index depend on {words.block} as it should?"
+        return advice if earlier is now else f"{advice} To order two writes, use {words.barrier}."
+    if one_block:
+        if kinds == ("load", "store") and (earlier.file, earlier.line) == (now.file, now.line):
+            return (
+                "This one statement does both. Write to a second buffer, or split it: read into a "
+                f"variable, call {words.barrier}, and then write."
+            )
+        advice = f"Put {words.barrier} between them"
+        if race.thread // WARP == race.other_thread // WARP and words is _CUDA:
+            advice += ", or __syncwarp() if each warp keeps to its own part"
+        return advice + (", or write to a second buffer." if kinds == ("load", "store") else ".")
+    mend = "Do the second step in a second launch, which starts when every block has finished."
+    if kinds == ("store", "atomic") or kinds == ("atomic", "store"):
+        mend = "Set the starting value before the launch, or take the two steps in two launches."
+    elif kinds == ("load", "store"):
+        mend = "Write the results to a second buffer, and swap the two between launches."
+    fence = ", and __threadfence() waits for nobody" if roles.fences else ""
+    return f"Blocks run in any order: {words.barrier} holds only its own block{fence}. {mend}"
+
+
+def _is_update(roles: Roles, one: Instruction, store: Instruction) -> bool:
+    """Whether both belong to something like `*total += x`."""
+    loads = roles.updates(store) if store.name == "st" else set()
+    return bool(loads) and (one in loads or (one.name == "st" and bool(roles.updates(one))))
