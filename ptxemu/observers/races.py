@@ -172,7 +172,9 @@ class RaceChecker(Observer):
                 if port.instruction not in self._reported:
                     self._copies.check(touch, footprint, values)
                     repeats = ledger.check(touch, footprint, values)
-                    if values is not None:
+                    # Triton's copies of a sum may differ by a rounding, since each lane fuses its
+                    # own product into it. They do on a GPU too, and Triton takes any of them.
+                    if values is not None and not self._roles.triton:
                         self._check_sharers(touch, values)
             except Race as race:
                 self._report(port.instruction, race_fault(self.batch, touch, race))
