@@ -22,6 +22,7 @@ __global__ void chase(int* next, int steps) {
     int at = blockIdx.x * blockDim.x + threadIdx.x, start = at;
     #pragma unroll 1
     for (int n = 0; n < steps; ++n) at = next[at];
+    __syncthreads();
     next[start] = at;
 }
 __global__ void tickets(int* counter, int* out) {

@@ -41,7 +41,7 @@ def test_votes_at_a_barrier_cover_one_block():
 @pytest.mark.parametrize("condition", ["t < 16", "t < 32"])
 def test_two_different_barriers_are_a_fault(condition):
     body = f"""if ({condition}) {{ out[t] = 1; __syncthreads(); out[t + 64] = 1; }}  // here
-    else {{ atomicAdd(out, 1); __syncthreads(); atomicAdd(out, 1); }}  // here"""
+    else {{ atomicAdd(out + t, 1); __syncthreads(); atomicAdd(out + t, 1); }}  // here"""
     assert "waits elsewhere, at line" in str(fault_of("barrier", body, 1, 64, size=128))
 
 

@@ -84,7 +84,7 @@ ENDLESS = [
 
 @pytest.mark.parametrize("loop", ENDLESS)
 def test_an_endless_loop_is_stopped_within_20_seconds(fast_clock, loop):
-    error = fault_of("timeout", f"volatile int* v = out;\n{loop}  // here", 2, 64)
+    error = fault_of("timeout", f"volatile int* v = out + 2 * i;\n{loop}  // here", 2, 64, size=256)
     assert fast_clock[0] < 20 and "WARPLAB_EMULATOR_" in str(error)
 
 
@@ -108,7 +108,7 @@ def test_a_long_loop_goes_on(fast_clock, loop):
 
 
 def test_a_launch_that_would_take_too_long_is_refused_early(fast_clock):
-    body = "#pragma unroll 1\nfor (int n = 0; n < out[0] + 2000; ++n) ((volatile int*)out)[1] = n;"
+    body = "#pragma unroll 1\nfor (int n = 0; n < out[0] + 2000; ++n) ((volatile int*)out)[1] = 7;"
     error = fault_of("launch", "\n" + body, 3200, 1024, size=2)
     assert (
         fast_clock[0] < 2 and "blocks fit" in str(error) and limits.SECONDS.variable in str(error)
