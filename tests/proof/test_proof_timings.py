@@ -12,7 +12,7 @@ from warplab.proof import timings
 FAMILIES = proof.families()
 
 
-@pytest.mark.parametrize("card", ["H100"])
+@pytest.mark.parametrize("card", ["H100", "H200"])
 def test_the_stored_timings_are_fresh(card):
     stored = timings.read(card)
     assert {(t.split, t.family, t.fingerprint) for t in stored} == {

@@ -1,4 +1,5 @@
-// out = 2 * x, with few warps on an SM: the grid is small, or the blocks ask for much shared memory.
+// out = 2 * x, with few warps on an SM: from a small grid, or from a large request for
+// shared memory.
 
 __global__ void one_each(float* out, const float* x, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;

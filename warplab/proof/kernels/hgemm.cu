@@ -66,8 +66,13 @@ __device__ void from_shared(float* c, const half* a, const half* b, int n) {
     store(c + (blockIdx.y * 128 + row) * n + blockIdx.x * 128 + col, sums, n);
 }
 
-__global__ void wmma_16(float* c, const half* a, const half* b, int n) { from_global<1>(c, a, b, n); }
-__global__ void wmma_64(float* c, const half* a, const half* b, int n) { from_global<4>(c, a, b, n); }
+__global__ void wmma_16(float* c, const half* a, const half* b, int n) {
+    from_global<1>(c, a, b, n);
+}
+
+__global__ void wmma_64(float* c, const half* a, const half* b, int n) {
+    from_global<4>(c, a, b, n);
+}
 
 __global__ void wmma_shared(float* c, const half* a, const half* b, int n) {
     from_shared<0>(c, a, b, n);

@@ -29,4 +29,7 @@ __device__ void from_shared(float* out, const float* x, const float* c) {
 }
 
 __global__ void staged(float* out, const float* x, const float* c) { from_shared<1>(out, x, c); }
-__global__ void eight_each(float* out, const float* x, const float* c) { from_shared<8>(out, x, c); }
+
+__global__ void eight_each(float* out, const float* x, const float* c) {
+    from_shared<8>(out, x, c);
+}

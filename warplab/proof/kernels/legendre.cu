@@ -33,4 +33,7 @@ __device__ void with_table(double* out, const double* x, int degree) {
 }
 
 __global__ void tabled(double* out, const double* x, int degree) { with_table<1>(out, x, degree); }
-__global__ void four_each(double* out, const double* x, int degree) { with_table<4>(out, x, degree); }
+
+__global__ void four_each(double* out, const double* x, int degree) {
+    with_table<4>(out, x, degree);
+}

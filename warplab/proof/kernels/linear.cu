@@ -61,7 +61,18 @@ __device__ void by_mma(float* y, const half* x, const half* w, int n) {
         for (int j = 0; j < 2 * R; j++) store_sums(y + 16 * i * n + 8 * j, sums[i][j], n);
 }
 
-__global__ void mma_direct(float* y, const half* x, const half* w, int n) { by_mma<2, 0>(y, x, w, n); }
-__global__ void mma_shared(float* y, const half* x, const half* w, int n) { by_mma<2, 64>(y, x, w, n); }
-__global__ void mma_padded(float* y, const half* x, const half* w, int n) { by_mma<2, 72>(y, x, w, n); }
-__global__ void mma_large(float* y, const half* x, const half* w, int n) { by_mma<4, 72>(y, x, w, n); }
+__global__ void mma_direct(float* y, const half* x, const half* w, int n) {
+    by_mma<2, 0>(y, x, w, n);
+}
+
+__global__ void mma_shared(float* y, const half* x, const half* w, int n) {
+    by_mma<2, 64>(y, x, w, n);
+}
+
+__global__ void mma_padded(float* y, const half* x, const half* w, int n) {
+    by_mma<2, 72>(y, x, w, n);
+}
+
+__global__ void mma_large(float* y, const half* x, const half* w, int n) {
+    by_mma<4, 72>(y, x, w, n);
+}

@@ -17,7 +17,8 @@ __device__ void scan_rows(float* out, const float* in) {
         tile[place<PITCH, SWIZZLE>(t, col)] = sum;
     }
     __syncthreads();
-    for (int e = t; e < 4096; e += 128) out[first + e] = tile[place<PITCH, SWIZZLE>(e / 32, e % 32)];
+    for (int e = t; e < 4096; e += 128)
+        out[first + e] = tile[place<PITCH, SWIZZLE>(e / 32, e % 32)];
 }
 
 __global__ void plain(float* out, const float* in) { scan_rows<32, false>(out, in); }
