@@ -6,16 +6,16 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 
 from helpers.cuda import driver
+from helpers.tolerance import RTOL as RTOL
+from helpers.tolerance import Tile, Tolerance, tiles
 
 if TYPE_CHECKING:
     from helpers.pictures.style import Picture
 
-# The 16-bit types get two steps of their last place. The wide types are what sums are kept in, so
-# they get room for the rounding of some 100,000 terms added in any order.
-RTOL = {torch.float64: 1e-11, torch.float32: 1e-4, torch.float16: 2**-9, torch.bfloat16: 2**-6}
 MAP_SIDE = 256
 
 
@@ -66,7 +66,9 @@ def diff(
     An element may be off by `rtol` times its expected size, or by `atol` if that is more. `rtol`
     defaults by the coarser dtype. `atol` defaults to `rtol` times the typical size in the
     element's row and column, because a sum that nearly cancels keeps the error of its terms.
-    Integers must be equal. NaN is wrong, unless it is expected and `equal_nan` is set.
+    If the expected values are whole numbers or a ramp, the defaults never allow half a step, so
+    that a neighbour's value cannot pass. Integers must be equal. NaN is wrong, unless it is
+    expected and `equal_nan` is set.
     """
     for name, value in (("rtol", rtol), ("atol", atol)):
         if value is not None and not 0 <= value < math.inf:
@@ -81,84 +83,91 @@ def diff(
 
     columns = shape[-1] if shape else 1
     got, want = got.reshape(-1, columns), want.to(got.device).reshape(-1, columns)
-    error, excess = _errors(got, want, rtol, atol, equal_nan)
-    wrong = excess > 1
-    worst = excess.argmax()
-    index = tuple(int(i) for i in torch.unravel_index(worst, shape)) if shape else ()
-    count, largest = int(wrong.sum()), float(error.max())
+    tolerance, findings = Tolerance(got, want, rtol, atol), _Findings(got, want)
+    for tile in tiles(got):
+        findings.add(tile, *tolerance.judge(tile, equal_nan))
+    count, largest, (excess, row, column) = findings.count, findings.largest, findings.worst
+    index = tuple(map(int, np.unravel_index(row * columns + column, shape))) if shape else ()
     if count:
-        values = f"{got.flatten()[worst].item():.7g}, not {want.flatten()[worst].item():.7g}"
+        values = f"{got[row, column].item():.7g}, not {want[row, column].item():.7g}"
         summary = (
             f"{count:,} of {got.numel():,} elements are wrong. The worst, at {list(index)}, is "
-            f"{values}. {_pattern(got.double(), want.double(), wrong)}"
+            f"{values}. {findings.pattern()}"
         ).strip()
     else:
         summary = (
             f"all {got.numel():,} elements agree. The largest error is {largest:.2g}, and the "
-            f"worst element uses {float(excess.max()):.0%} of its tolerance."
+            f"worst element uses {excess:.0%} of its tolerance."
         )
-    sides = [min(side, MAP_SIDE) for side in excess.shape]
-    errors = torch.nn.functional.adaptive_max_pool2d(excess[None].float(), sides)[0].cpu()
-    return Diff(not count, summary, count, largest, index, shape, errors)
+    return Diff(not count, summary, count, largest, index, shape, findings.error_map())
 
 
 def _tensor(value: Any, name: str) -> torch.Tensor:
     try:
+        if isinstance(value, np.ndarray):  # torch takes no reversed or read-only view
+            value = np.require(value, requirements=["C", "W"])
         tensor = torch.as_tensor(value).detach()
     except (TypeError, ValueError, RuntimeError):
         raise TypeError(f"diff compares tensors, and {name} is {type(value).__name__}.") from None
     return torch.view_as_real(tensor) if tensor.is_complex() else tensor
 
 
-def _errors(
-    got: torch.Tensor, want: torch.Tensor, rtol: float | None, atol: float | None, equal_nan: bool
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """Each element's error, and that error over its tolerance."""
-    wide = want.double()
-    error = (got.double() - wide).abs()
-    if floats := [t.dtype for t in (got, want) if t.dtype.is_floating_point]:
-        coarsest = max(floats, key=lambda dtype: torch.finfo(dtype).eps)
-        info = torch.finfo(coarsest)
-        rtol = RTOL.get(coarsest, info.eps) if rtol is None else rtol
-        atol_each = rtol * _typical_size(wide) if atol is None else torch.full_like(wide, atol)
-        # Near zero, fp16 has its subnormal steps; fast maths flushes those of the wider types.
-        floor = info.tiny * (2 * info.eps if coarsest == torch.float16 else 1)
-        tolerance = torch.maximum(rtol * wide.abs(), atol_each).clamp(min=floor)
-        same = got.double() == wide
-        if got.dtype.is_floating_point:  # overflow to infinity is honest rounding too
-            same |= got.isinf() & (got.double() == want.to(got.dtype).double())
-    else:
-        tolerance = ((rtol or 0) * wide.abs()).clamp(min=max(atol or 0, 0.5))
-        same = got.long() == want.long()
-        error = error.clamp(min=1)  # doubles cannot tell huge integers apart
-    if equal_nan:
-        same |= got.isnan() & want.isnan()
-    error = error.masked_fill(same, 0)
-    excess = (error / tolerance).nan_to_num(nan=math.inf, posinf=math.inf)
-    return error, excess.masked_fill(same, 0)
+class _Findings:
+    """What the tiles of a comparison add up to."""
 
+    def __init__(self, got: torch.Tensor, want: torch.Tensor) -> None:
+        self._got, self._want = got, want
+        self.count = self._nans = self._zeros = 0
+        self.largest = 0.0
+        self.worst = (-1.0, 0, 0)  # error / tolerance, row, column
+        self._excess = got.new_empty(got.shape, dtype=torch.bfloat16)
+        self._ratios: list[torch.Tensor] = []  # got / want, of some wrong elements of each tile
+        self._hit: dict[str, list[int]] = {"row": [], "column": []}  # each tile's first and last
 
-def _typical_size(want: torch.Tensor) -> torch.Tensor:
-    """The larger median of an element's row and column. A median ignores spikes and masks."""
-    sizes = want.abs().masked_fill((want == 0) | want.isinf(), math.nan)
-    rows, columns = (sizes.nanmedian(axis, keepdim=True).values.nan_to_num() for axis in (1, 0))
-    return torch.maximum(rows, columns)
+    def add(self, tile: Tile, error: torch.Tensor, excess: torch.Tensor) -> None:
+        top, left = tile[0].start, tile[1].start
+        self.largest = float(np.maximum(self.largest, float(error.max())))
+        if (most := float(excess.max())) > self.worst[0]:
+            row, column = divmod(int(excess.argmax()), excess.shape[1])
+            self.worst = most, top + row, left + column
+        if most > 1:
+            wrong = excess > 1
+            excess = excess.where(~wrong, excess.clamp(min=1.01))  # or the map might round it to 1
+            self._add_wrong(tile, wrong)
+        self._excess[tile] = excess
 
+    def _add_wrong(self, tile: Tile, wrong: torch.Tensor) -> None:
+        got = self._got[tile].float()
+        self.count += (count := int(wrong.count_nonzero()))
+        self._nans += int((got.isnan() & wrong).count_nonzero())
+        self._zeros += int(((got == 0) & wrong).count_nonzero())
+        rows, columns = wrong.nonzero(as_tuple=True)
+        self._hit["row"] += [tile[0].start + int(end) for end in rows[[0, -1]]]
+        self._hit["column"] += [tile[1].start + int(end) for end in columns.aminmax()]
+        some = rows[:: count // 1000 + 1], columns[:: count // 1000 + 1]
+        self._ratios.append(self._got[tile][some].double() / self._want[tile][some].double())
 
-def _pattern(got: torch.Tensor, want: torch.Tensor, wrong: torch.Tensor) -> str:
-    """What the wrong elements have in common, which often names the bug."""
-    clues = []
-    ratios = got[wrong] / want[wrong]
-    ratio = float(ratios.median())
-    if nans := int(got[wrong].isnan().sum()):
-        clues.append(f"NaN in {nans:,}: never written, or read from memory that nothing wrote?")
-    elif not got[wrong].any():
-        clues.append("Each is zero: was it ever written?")
-    elif len(ratios) > 3 and (ratios - ratio).abs().median() < 0.2 * abs(ratio - 1) < math.inf:
-        clues.append(f"They are about {ratio:.3g} times what they should be.")
-    for axis, word in ((1, "row"), (0, "column")):
-        hit = wrong.any(axis).nonzero().flatten().tolist()
-        if len(ratios) > 1 and hit[-1] - hit[0] < wrong.shape[1 - axis] / 2 - 1:
-            span = f"{word} {hit[0]}" if len(hit) == 1 else f"{word}s {hit[0]} to {hit[-1]}"
-            clues.append(f"All are in {span}.")
-    return " ".join(clues)
+    def error_map(self) -> torch.Tensor:
+        sides = [min(side, MAP_SIDE) for side in self._excess.shape]
+        return torch.nn.functional.adaptive_max_pool2d(self._excess[None], sides)[0].float().cpu()
+
+    def pattern(self) -> str:
+        """What the wrong elements have in common, which often names the bug."""
+        clues = []
+        ratios = torch.cat(self._ratios)
+        ratio = float(ratios.median())
+        spread = float((ratios - ratio).abs().median())
+        if self._nans:
+            clues.append(
+                f"NaN in {self._nans:,}: never written, or read from memory that nothing wrote?"
+            )
+        elif self._zeros == self.count:
+            clues.append("Each is zero: was it ever written?")
+        elif self.count > 3 and spread < 0.2 * abs(ratio - 1) < math.inf and f"{ratio:.3g}" != "1":
+            clues.append(f"They are about {ratio:.3g} times what they should be.")
+        for (word, hit), side in zip(self._hit.items(), self._got.shape, strict=True):
+            first, last = min(hit), max(hit)
+            if self.count > 1 and last - first < side / 2 - 1:
+                span = f"{word} {first}" if first == last else f"{word}s {first} to {last}"
+                clues.append(f"All are in {span}.")
+        return " ".join(clues)

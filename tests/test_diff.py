@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -75,3 +76,46 @@ def test_bad_input_is_named():
         diff(None, [1.0])
     with pytest.raises(ValueError, match="rtol"):
         diff([1.0], [1.0], rtol=-1)
+
+
+RAMPS = {
+    "float32": torch.arange(1 << 20).float(),
+    "a matrix": torch.arange(1 << 16).float().view(256, 256),
+    "transposed": torch.arange(1 << 16).float().view(256, 256).T,
+    "around zero": torch.arange(-50_000, 50_000).float(),
+    "shifted": torch.arange(100_000, 101_000).float(),
+    "scaled": 0.3 * torch.arange(1 << 20),
+    "fractions": torch.linspace(1, 2, 100_000),
+    "float16": torch.arange(2048).half(),
+    "float64": torch.arange(1 << 20).double() + 1e12,
+}
+
+
+@pytest.mark.parametrize("expected", RAMPS.values(), ids=RAMPS)
+def test_an_index_that_is_off_fails_on_a_ramp_and_rounding_passes(expected):
+    step = (expected[..., 1] - expected[..., 0]).flatten()[0].item()
+    step = 1 if expected.ndim == 2 else step
+    assert not diff(expected + step, expected)
+    assert not diff(with_value(expected, (..., slice(32)), expected[..., :1].clone()), expected)
+    assert diff(expected / 3 * 3, expected) and diff(expected * 0.7 / 0.7, expected.double())
+
+
+def test_a_count_must_be_exact_and_a_large_sum_need_not_be():
+    assert not diff(torch.tensor(99_999.0), torch.tensor(100_000.0))
+    assert diff(torch.tensor(2_500_002.0), torch.tensor(2_500_000.0))  # whole only by chance
+    ramp = torch.arange(100_000.0)
+    assert diff(np.cumsum(ramp.numpy()), ramp.double().cumsum(0))
+    a, b = torch.randint(-3000, 3000, (2, 64, 512)).float()
+    assert diff(a @ b.T, a.double() @ b.double().T)
+
+
+def test_a_large_comparison_finds_the_one_wrong_element(device):
+    expected = torch.rand(3, 300_000, device=device)
+    result = diff(with_value(expected, (2, 299_000), 5), expected)
+    assert (result.wrong, result.worst_index) == (1, (2, 299_000))
+    assert (result.errors > 1).nonzero().tolist() == [[2, 255]]
+
+
+def test_any_numpy_view_is_taken():
+    assert diff(torch.arange(4.0).flip(0), np.arange(4.0)[::-1])
+    assert diff(torch.ones(2, 2), np.broadcast_to(np.float32(1), (2, 2)))
