@@ -1,7 +1,7 @@
 """Tells the learner of a KernelWarning: once under each cell, and to a check that is listening."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -14,14 +14,20 @@ _told: set[tuple[str, str | None, int | None]] | None = None  # in this cell; No
 def tell(warning: KernelWarning) -> None:
     """Issue a Python warning, unless this cell has had it or `listening` takes it."""
     if (heard := _listener.get()) is not None:
-        if not any(_key(old) == _key(warning) for old in heard):
-            heard.append(warning)
+        heard[:] = distinct([*heard, warning])
     elif _told is None:
         warnings.warn(warning, stacklevel=2)
     elif _key(warning) not in _told:
         # With no registry, Python does not hide a warning that an earlier cell had.
         warnings.warn_explicit(warning, KernelWarning, "<kernel>", warning.line or 0)
         _told.add(_key(warning))
+
+
+def distinct(found: Iterable[KernelWarning]) -> list[KernelWarning]:
+    first: dict[object, KernelWarning] = {}
+    for warning in found:
+        first.setdefault(_key(warning), warning)
+    return list(first.values())
 
 
 def new_cell() -> None:
@@ -42,4 +48,5 @@ def listening() -> Iterator[list[KernelWarning]]:
 
 def _key(warning: KernelWarning) -> tuple[str, str | None, int | None]:
     """Which thread met it first may change from launch to launch; the last line is the source."""
-    return warning.kind + warning.message.rpartition("\n")[2], warning.file, warning.line
+    what = warning.message if warning.kind == "compiler" else warning.message.rpartition("\n")[2]
+    return warning.kind + what, warning.file, warning.line

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from helpers import doubts, tracing
 from helpers.progress import Progress
-from ptxemu import Buffer, KernelError, Launch
+from ptxemu import Buffer, KernelError, KernelWarning, Launch
 from ptxemu.arguments import extent
 from ptxemu.datatypes import Array
 from ptxemu.errors import Dim3
@@ -24,16 +24,19 @@ def emulate(
     *,
     name: str,
     sources: Mapping[str, str],
+    warnings: Sequence[KernelWarning] = (),
 ) -> None:
     """Run a kernel in place, and add it to any open trace.
 
     `sources` maps the names of the learner's files to their text, the main one first.
+    `warnings` are the compiler's, which go with every launch.
     """
     memory = _HostMemory()
     values = [(n, v if isinstance(v, bytes) else memory.buffer(n, v)) for n, v in arguments]
     launch = Launch.prepare(
         ptx, entry, grid, block, values, shared_bytes=shared_bytes, name=name, sources=sources
     )
+    launch.warnings.extend(warnings)
     with Progress(f"Emulating {name}", total=1) as bar, tracing.recording(launch) as observers:
         launch.run(observers, progress=bar.update, races=tracing.races(), on_warning=doubts.tell)
     memory.copy_back()

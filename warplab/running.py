@@ -20,7 +20,7 @@ from nbformat import NotebookNode
 
 from helpers import paths
 from helpers.errors import PlainError
-from helpers.lab import WIDGET_VIEW
+from helpers.lab import drop_widgets
 from helpers.modes import Mode
 from helpers.progress import Progress
 
@@ -128,5 +128,4 @@ def _drop_widgets(notebook: NotebookNode) -> None:
     """A widget means nothing without its kernel. An experiment's picture stays."""
     notebook.metadata.pop("widgets", None)
     for cell in notebook.cells:
-        for output in cell.get("outputs", []):
-            output.get("data", {}).pop(WIDGET_VIEW, None)
+        drop_widgets(cell)

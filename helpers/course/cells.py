@@ -1,10 +1,12 @@
-"""Knows which cell of a notebook is running, so that a rerun can free what the last run showed."""
+"""Follows the cells of a notebook as they run, so that what they show can keep up."""
 
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
 from IPython import get_ipython
+
+from helpers import doubts, edits
 
 _running: str | None = None
 _clean_ups: dict[str | None, list[Callable[[], None]]] = defaultdict(list)
@@ -13,6 +15,11 @@ _clean_ups: dict[str | None, list[Callable[[], None]]] = defaultdict(list)
 def watch(shell: Any) -> None:
     if _before_cell not in shell.events.callbacks["pre_run_cell"]:
         shell.events.register("pre_run_cell", _before_cell)
+
+
+def running() -> str | None:
+    """The id of the cell that is running; its text, where the front end gives it no id."""
+    return _running
 
 
 def when_rerun(clean_up: Callable[[], None]) -> None:
@@ -24,6 +31,8 @@ def when_rerun(clean_up: Callable[[], None]) -> None:
 
 def _before_cell(cell: Any) -> None:
     global _running
-    _running = cell.cell_id or cell.raw_cell  # not every front end gives its cells an id
+    _running = cell.cell_id or cell.raw_cell
     for clean_up in _clean_ups.pop(_running, []):
         clean_up()
+    doubts.new_cell()
+    edits.begin_cell()

@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from helpers import doubts
+from helpers import doubts, edits
 from helpers.comparison import diff
+from helpers.course import failures
 from helpers.course.fingerprints import fingerprint
 from helpers.course.notes import Note, inline_html
 from helpers.course.solutions import solution
@@ -69,6 +70,8 @@ class Verdict:
             hints = solution(self.exercise).hints
         except FileNotFoundError:  # an instructor may withhold solutions/
             return ""
+        except ValueError as error:
+            return Note(str(error), "No hints.")._repr_html_()
         folds = {f"Hint {number}": hint for number, hint in enumerate(hints, 1)}
         folds["Answer"] = f"It is in `solutions/{self.exercise}.md`."
         return "".join(
@@ -94,11 +97,13 @@ def exercise(
         def judge(*answers: Any, **named: Any) -> Verdict:
             untouched = Verdict(name, "not attempted", "Edit the cell above, and run both again.")
             given = [*answers, *named.values()]
+            if reason := next(filter(None, map(failures.why_outdated, given)), None):
+                return Verdict(name, "failed", reason)
             digest = _fingerprint(given[:1])
             if any(answer is ... for answer in given) or digest in stubs:
                 return untouched
             try:
-                with doubts.listening() as heard:
+                with edits.one_text(), doubts.listening() as heard:
                     praise = check(*answers, **named)
                 if heard:
                     doubt = f"The result is right this time, but there is a warning. {heard[0]}"
@@ -120,6 +125,7 @@ def exercise(
 
 
 def _fingerprint(answer: list[Any]) -> str | None:
-    with suppress(TypeError, OSError, SyntaxError):  # not code, or code without source of its own
+    # It may not be code, have no source of its own, or include a header that was just broken.
+    with suppress(TypeError, OSError, SyntaxError, CompileError):
         return fingerprint(answer)
     return None

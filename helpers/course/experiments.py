@@ -8,11 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+from IPython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from helpers.course.frames import Frame, Setting
+from helpers import edits
+from helpers.course.frames import Frame, Setting, describe
 from helpers.course.notes import Note, as_note
+from helpers.course.tracebacks import show_error
 from helpers.errors import LimitError, NeedsGPU
 from helpers.modes import Mode, mode
 from helpers.pictures.style import Picture, to_png
@@ -96,7 +99,7 @@ class Experiment:
     def __call__(self, **changes: Any) -> Figure:
         """The figure for the start setting with `changes`, captioned with the values."""
         setting = self.start | changes
-        with watching() as taken:
+        with edits.one_text(), watching() as taken:
             figure = self.draw(**setting)
         if not isinstance(figure, Figure):
             raise TypeError(f"{self.name} must return a figure, not {type(figure).__name__}.")
@@ -141,22 +144,29 @@ class Experiment:
             self.panel.close()
             self.panel = None
 
+    def __repr__(self) -> str:
+        return f"<experiment {self.name}({', '.join(self.controls)})>"
+
     def _ipython_display_(self) -> None:
+        try:
+            self._display()
+        except (Exception, KeyboardInterrupt) as error:
+            if (shell := get_ipython()) is None:
+                raise
+            show_error(shell, error)  # left to IPython, it would be followed by this object's repr
+
+    def _display(self) -> None:
         if mode().visits_recordings:
             self._visit_recorded()
         elif mode() is Mode.LIVE:
             from helpers.course.panels import Panel  # ipywidgets is slow to import
 
             self.close()
-            self.panel = Panel(self.controls, self.start, self.frame)
+            self.panel = Panel(self.controls, self.start, self.frame, self.draw)
             self.panel.display()
         else:
             for setting in self.shown if mode() is Mode.HANDOUT else [self.start]:
                 display(self.frame(setting).bundle(), raw=True)
-
-
-def describe(setting: Setting) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in setting.items())
 
 
 def _choices(name: str, choices: Any) -> str | list[Any]:

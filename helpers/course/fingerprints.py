@@ -7,10 +7,12 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from helpers import dsl, paths
+from helpers import dsl, edits, launchers, paths
+from helpers.course.failures import Uncompiled
 from helpers.cuda.kernel import Kernel
 from helpers.cuda.library import Library, source_of
 from helpers.cuda.source import Source, without_comments
@@ -28,8 +30,30 @@ def fingerprint(kernels: Any) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
+def launcher_fingerprints(kernels: Any) -> dict[str, str]:
+    """The same for each Python file of kernels/ that launches `kernels`, by its path there."""
+    found: set[Path] = set()
+    for item in kernels if isinstance(kernels, list | tuple) else [kernels]:
+        if isinstance(item, Library | Kernel):
+            source = source_of(item) if isinstance(item, Library) else item.source
+            found |= launchers.launchers_of(source.name)
+        elif inspect.ismodule(item):
+            found |= launchers.launchers_of(item.__file__ or "")
+        elif functions := dsl.python_function(item):
+            function = functions[-1] if isinstance(functions, list) else functions
+            found |= launchers.launchers_of(function.__code__.co_filename)
+    return {
+        str(path.relative_to(root)): fingerprint(path)
+        for root in map(Path.resolve, paths.search_path("kernels"))
+        for path in sorted(found)
+        if path.is_relative_to(root)
+    }
+
+
 def _parts(item: Any) -> Iterator[Any]:
-    if isinstance(item, Library):
+    if isinstance(item, Uncompiled):
+        item()  # which says that it did not compile
+    elif isinstance(item, Library):
         yield from _parts(source_of(item))
     elif isinstance(item, Kernel):
         yield "".join(item.name.split())
@@ -42,9 +66,12 @@ def _parts(item: Any) -> Iterator[Any]:
     elif isinstance(item, str | Path):
         path = paths.find("kernels", item)
         if path.suffix == ".py":
-            yield _python_tree(paths.read_source(path))
+            files = {str(path): (text := paths.read_source(path))}
+            yield _python_tree(text)
         else:
-            yield from _parts(Source.from_file(path))
+            files = (source := Source.from_file(path)).files
+            yield from _parts(source)
+        edits.note_use(files)
     elif inspect.ismodule(item) and item.__file__:
         yield from _parts(Path(item.__file__))
     elif (functions := dsl.python_function(item)) is not None:
@@ -68,6 +95,7 @@ def _function_tree(function: Any) -> Any:
     return _python_tree(textwrap.dedent(inspect.getsource(function)))
 
 
+@lru_cache(maxsize=64)
 def _python_tree(text: str) -> Any:
     """The syntax tree less docstrings. Unlike `ast.dump`, it is the same on every Python."""
 

@@ -7,15 +7,15 @@ import re
 import subprocess
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from helpers import devices, paths
+from helpers import devices, edits, paths
 from helpers.course import recordings
-from helpers.course.fingerprints import fingerprint
+from helpers.course.fingerprints import fingerprint, launcher_fingerprints
 from helpers.course.recordings import Recording
 from helpers.cuda import driver
 from helpers.cuda.toolkit import find_program
@@ -42,13 +42,14 @@ def measure(
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise ValueError(f"A measurement's name has letters, digits, '-' and '_', not {name!r}.")
     plain_params = json.loads(json.dumps(dict(params), default=_param, sort_keys=True))
-    source = fingerprint(kernels)
-    measurement = _take(name, source, plain_params, fn)
+    with edits.one_text():
+        measurement = _take(name, kernels, plain_params, fn)
     report(measurement)
     return measurement
 
 
-def _take(name: str, source: str, params: dict[str, Any], fn: Callable[[], Any]) -> Measurement:
+def _take(name: str, kernels: Any, params: dict[str, Any], fn: Callable[[], Any]) -> Measurement:
+    source = fingerprint(kernels)
     if not devices.has_gpu() or mode() is Mode.CHECK:
         return _recorded(name, source, params)
     if mode() is Mode.RECORD and _find(name, source, params)[0] == "fresh":
@@ -61,10 +62,11 @@ def _take(name: str, source: str, params: dict[str, Any], fn: Callable[[], Any])
     driver.check_for_fault()
     if mode().visits_recordings:
         today = datetime.date.today().isoformat()
+        launchers = launcher_fingerprints(kernels)
         recordings.update(
             recordings.file_in(paths.course_folder() / "recordings", name),
             lambda old: (old.source, old.params) != (source, params),
-            Recording(params, source, devices.card_name(), *_software(), today, value),
+            Recording(params, source, devices.card_name(), *_software(), today, value, launchers),
         )
         _log(name, source, params, "recorded")
     return Measurement(_decode(value), f"Measured live on {devices.card_name()}.", live=True)
@@ -72,14 +74,25 @@ def _take(name: str, source: str, params: dict[str, Any], fn: Callable[[], Any])
 
 def _find(name: str, source: str, params: dict[str, Any]) -> tuple[str, Recording | None]:
     """("fresh", the recording), or why there is none: "stale" or "missing"."""
-    status = "missing"
-    for folder in paths.search_path("recordings"):
-        for recording in recordings.read(recordings.file_in(folder, name)):
-            if recording.params == params:
-                if recording.source == source:
-                    return "fresh", recording
-                status = "stale"
-    return status, None
+    alike = [
+        recording
+        for folder in paths.search_path("recordings")
+        for recording in recordings.read(recordings.file_in(folder, name))
+        if recording.params == params
+    ]
+    for recording in alike:
+        # A copy that was stored without its launchers is known by the course's own.
+        twins = [one for one in alike if replace(one, launchers=None) == recording] or [recording]
+        if recording.source == source and not any(map(_launcher_was_edited, twins)):
+            return "fresh", recording
+    return "stale" if alike else "missing", None
+
+
+def _launcher_was_edited(recording: Recording) -> bool:
+    try:
+        return any(fingerprint(file) != old for file, old in (recording.launchers or {}).items())
+    except FileNotFoundError:
+        return True
 
 
 def _recorded(name: str, source: str, params: dict[str, Any]) -> Measurement:
@@ -88,7 +101,8 @@ def _recorded(name: str, source: str, params: dict[str, Any]) -> Measurement:
     if found:
         label = f"Not measured here: recorded on {found.card}, {found.date}."
         return Measurement(_decode(found.value), label)
-    cause = "the kernel differs from the recorded one" if status == "stale" else "none was made"
+    edited = "the kernel differs from the recorded one, or its launcher does"
+    cause = edited if status == "stale" else "none was made"
     return Measurement(None, f"No recording for this setting: {cause}. Measuring it needs a GPU.")
 
 

@@ -1,20 +1,31 @@
 """The widgets of a live experiment."""
 
+import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import ipywidgets as widgets
 from IPython import get_ipython
 from IPython.display import display
 
-from helpers.course import cells
-from helpers.course.frames import Frame, Setting
+from helpers import doubts, edits
+from helpers.course import cells, typed
+from helpers.course.dependencies import Dependencies
+from helpers.course.frames import Frame, Setting, describe
 from helpers.course.notes import Note
 from helpers.lab import WIDGET_VIEW
 from helpers.progress import progress_to
 
 BUSY = "<i>Working…</i>"
 MOST_REMEMBERED = 64
+POLL_SECONDS = 1.0  # between two looks at the files of the picture on screen
+STYLE = """<style>
+.warplab-outdated { opacity: 0.35; }
+/* The arrow that ipywidgets draws is black in every theme. The browser's own follows the text. */
+.widget-dropdown > select { appearance: auto !important; background-image: none !important; }
+</style>"""
 
 
 def _control(name: str, choices: str | list[Any], start: Any) -> Any:
@@ -29,43 +40,84 @@ def _control(name: str, choices: str | list[Any], start: Any) -> Any:
     return widgets.SelectionSlider(continuous_update=False, **common)
 
 
+def _view(widget: Any) -> dict[str, Any]:
+    return {WIDGET_VIEW: {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}}
+
+
 class Panel:
-    """Controls over one image. The image's bytes are swapped in place, so nothing flickers."""
+    """Controls over one image. The image's bytes are swapped in place, so nothing flickers.
+
+    A second output, which Lab shows as an empty widget, always holds the same picture. That one
+    stays when the notebook is saved. `draw` is the function behind `render`.
+    """
 
     def __init__(
-        self, controls: Mapping[str, Any], start: Setting, render: Callable[[Setting], Frame]
+        self,
+        controls: Mapping[str, Any],
+        start: Setting,
+        render: Callable[[Setting], Frame],
+        draw: Callable[..., Any] | None = None,
     ) -> None:
-        self._render = render
-        self._frames: dict[str, Frame] = {}
+        self._render, self._draw = render, draw or render
+        self._frames: dict[str, tuple[Frame, Dependencies]] = {}
         self._frames_cell = None
+        self._shown = Frame()
+        self._drawn_from: Dependencies | None = None  # None if the drawing failed
+        self._changed: str | None = None  # what is no longer as it was then
+        self._keeper: Any = None  # the handle of the second output
+        self._timer: asyncio.TimerHandle | None = None
+        self._cell = cells.running()
+        self._texts = {name: text for name, text in controls.items() if isinstance(text, str)}
+        start = start | typed.recall(self._cell, self._texts)
+
         self.controls = {name: _control(name, controls[name], start[name]) for name in controls}
         self.status = widgets.HTML(layout={"height": "1.8em"})
         self.message = widgets.HTML()
+        self.redraw = widgets.Button(description="Redraw", layout={"display": "none"})
         self.image = widgets.Image(layout={"max_width": "100%", "object_fit": "contain"})
+        self._style = widgets.HTML(STYLE, layout={"display": "none"})
+        self._blank = widgets.Box(layout={"display": "none"})
         row = widgets.Box([*self.controls.values()], layout={"flex_flow": "row wrap"})
         self._box = widgets.VBox(
-            [row, self.status, self.message, self.image], layout={"align_items": "flex-start"}
+            [row, self.status, self.message, self.redraw, self.image, self._style],
+            layout={"align_items": "flex-start"},
         )
         for control in self.controls.values():
             control.observe(lambda _: self.refresh(), "value")
+        self.redraw.on_click(lambda _: self.refresh())
+
+    @property
+    def setting(self) -> Setting:
+        return {name: control.value for name, control in self.controls.items()}
 
     def display(self) -> None:
-        """Show the widgets, in an output that also holds the picture for saved notebooks."""
+        """Show the widgets. They stay usable even if the first setting fails."""
         cells.when_rerun(self.close)
-        bundle: dict[str, Any] = {"text/plain": "The experiment failed."}
         try:
-            bundle = self.refresh().bundle()
-        finally:  # the controls stay usable even if the first setting fails
-            view = {"version_major": 2, "version_minor": 0, "model_id": self._box.model_id}
-            display(bundle | {WIDGET_VIEW: view}, raw=True)
+            self.refresh()
+        except BaseException:
+            self._show(Frame(description="The experiment failed."))  # the cell shows the error
+            raise
+        finally:
+            display(_view(self._box), raw=True)
+            bundle, metadata = self._kept()
+            self._keeper = display(bundle, metadata=metadata, raw=True, display_id=True)
+            if shell := get_ipython():
+                shell.events.register("post_run_cell", self._review)
+            self._poll()
 
     def refresh(self) -> Frame:
         self.status.value = BUSY
         try:
             with progress_to(lambda bar: setattr(self.status, "value", bar)):
-                frame = self._frame({name: c.value for name, c in self.controls.items()})
+                frame = self._frame(self.setting)
         except (Exception, KeyboardInterrupt) as error:
-            self._show(Frame(note=Note(str(error), f"{type(error).__name__}:", "bad")))
+            cause = str(error) or "It gave no reason."
+            title = f"{type(error).__name__}:"
+            if isinstance(error, KeyboardInterrupt):
+                cause, title = "Move a control, or press Redraw.", "Interrupted."
+            settings = f"\nSettings: {describe(self.setting)}." if self.controls else ""
+            self._show(Frame(note=Note(cause + settings, title, "bad")))
             raise  # into Lab's log, or into the cell that moved the slider in a headless run
         finally:
             self.status.value = ""
@@ -73,24 +125,64 @@ class Panel:
         return frame
 
     def _frame(self, setting: Setting) -> Frame:
-        """Frames are remembered until another cell runs, since it may have changed a kernel."""
+        """Frames are remembered until a saved file or a cell may have changed a kernel."""
         shell = get_ipython()
         cell = shell and shell.execution_count
         if cell != self._frames_cell or len(self._frames) >= MOST_REMEMBERED:
             self._frames, self._frames_cell = {}, cell
-        if (key := repr(setting)) not in self._frames:
-            self._frames[key] = self._render(setting)
-        return self._frames[key]
+        key, self._drawn_from = repr(setting), None
+        if key not in self._frames or self._frames[key][1].edited_file():
+            with edits.one_text(), edits.using() as used, doubts.listening() as heard:
+                frame = self._render(setting)
+            remarks = tuple(Note(str(warning), "Warning.", "bad") for warning in heard)
+            self._frames[key] = replace(frame, remarks=remarks), Dependencies(self._draw, used)
+        frame, self._drawn_from = self._frames[key]
+        return frame
 
-    def _show(self, frame: Frame) -> None:
-        self.message.value = frame.note._repr_html_() if frame.note else ""
+    def _show(self, frame: Frame, changed: str | None = None) -> None:
+        self._shown, self._changed = frame, changed
+        frame, is_current = self._marked(), self._drawn_from and not changed
+        notes = filter(None, [frame.note, *frame.remarks])
+        self.message.value = "".join(note._repr_html_() for note in notes)
+        self.redraw.layout.display = "none" if is_current else None
         self.image.layout.display = None if frame.png else "none"
+        (self.image.remove_class if is_current else self.image.add_class)("warplab-outdated")
         if frame.png:
             self.image.value = frame.png
+        if self._keeper is not None:
+            bundle, metadata = self._kept()
+            self._keeper.update(bundle, metadata=metadata, raw=True)
+
+    def _kept(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The second output and its metadata."""
+        about = typed.keep(self._cell, self._texts, self.setting)
+        return self._marked().bundle() | _view(self._blank), {"warplab": about} if about else {}
+
+    def _marked(self) -> Frame:
+        if not self._changed:
+            return self._shown
+        note = Note(f"`{self._changed}` has changed since this was drawn.", "Out of date.", "bad")
+        return replace(self._shown, remarks=(note, *self._shown.remarks))
+
+    def _review(self, *_: Any) -> None:
+        """Mark the picture as out of date, or take the mark away if the change was undone."""
+        if self._drawn_from and (changed := self._drawn_from.changed()) != self._changed:
+            self._show(self._shown, changed)
+
+    def _poll(self) -> None:
+        """A file is saved with no cell running, so look while the kernel is idle."""
+        with suppress(RuntimeError):  # there is no event loop outside a kernel
+            self._timer = asyncio.get_running_loop().call_later(POLL_SECONDS, self._poll)
+            self._review()
 
     def close(self) -> None:
         self._frames.clear()
-        for widget in (*self.controls.values(), *self._box.children, self._box):
+        self._drawn_from = self._keeper = None
+        if self._timer:
+            self._timer.cancel()
+        if (shell := get_ipython()) and self._review in shell.events.callbacks["post_run_cell"]:
+            shell.events.unregister("post_run_cell", self._review)
+        for widget in (*self.controls.values(), *self._box.children, self._box, self._blank):
             for part in (widget.layout, getattr(widget, "style", None), widget):
                 if part is not None:
                     part.close()

@@ -29,6 +29,8 @@ class Recording:
     versions: dict[str, str]
     date: str
     value: Any
+    # The fingerprint of each Python file that launched them, by its path in kernels/.
+    launchers: dict[str, str] | None = None
 
 
 def file_in(folder: Path, name: str) -> Path:
@@ -53,8 +55,11 @@ def _parse(path: Path, content: bytes) -> tuple[Recording, ...]:
         if document["version"] > VERSION:
             mend = "Upgrade Warplab."
             raise ValueError(f"it has version {document['version']}, and this reads {VERSION}")
-        names = [field.name for field in fields(Recording)]
-        return tuple(Recording(*(entry[n] for n in names)) for entry in document["recordings"])
+        *names, optional = (field.name for field in fields(Recording))
+        return tuple(
+            Recording(*(entry[name] for name in names), entry.get(optional))
+            for entry in document["recordings"]
+        )
     except (ValueError, TypeError, KeyError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise RecordingError(f"{path} cannot be read as recordings: {cause}. {mend}") from None

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from helpers import paths
 
+_HINT = re.compile(r"^ {0,3}##\s*Hint.*\n", re.M | re.I)
+_ANSWER = re.compile(r"^ {0,3}##\s*Answer\b.*\n", re.M | re.I)
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -18,9 +21,10 @@ class Solution:
 def solution(name: str) -> Solution:
     """`name` is like "03_hgemm_ablation/tile_bytes"."""
     path = paths.find("solutions", f"{name}.md")
-    before, _, answer = paths.read_source(path).partition("\n## Answer\n")
-    code = re.search(r"^```\S*\n(.*?)\n```$", answer, re.S | re.M)
+    before, *rest = _ANSWER.split(paths.read_source(path), maxsplit=1)
+    answer = "".join(rest)
+    code = re.search(r"^(`{3,}|~{3,})[^\n`]*\n(.*?)\n\1[ \t]*$", answer, re.S | re.M)
     if code is None:
         raise ValueError(f"{path} needs a heading '## Answer' with a code block under it.")
-    hints = [" ".join(hint.split()) for hint in re.split(r"^## Hint.*\n", before, flags=re.M)[1:]]
-    return Solution(path, hints, answer.strip(), code[1])
+    hints = [" ".join(hint.split()) for hint in _HINT.split(before)[1:]]
+    return Solution(path, hints, answer.strip(), code[2])

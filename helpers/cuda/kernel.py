@@ -7,18 +7,19 @@ from typing import Any
 
 import torch
 
-from helpers import devices, hardware
+from helpers import devices, edits, hardware
 from helpers.cuda import driver, shapes
 from helpers.cuda.arguments import Parameter, Value
 from helpers.cuda.binary import Image
 from helpers.cuda.compiler import compile_source
+from helpers.cuda.diagnostics import compiler_warnings
 from helpers.cuda.shapes import Shape
 from helpers.cuda.signature import parameter_names
 from helpers.cuda.source import Source
 from helpers.cuda.tensor_maps import NBYTES, TensorMap
 from helpers.dispatch import EMULATED_ARCH, gpu_for
 from helpers.emulation import emulate
-from helpers.errors import ArgumentError, KernelError, NeedsGPU
+from helpers.errors import ArgumentError, CompileError, KernelError, NeedsGPU
 
 
 class Kernel:
@@ -28,67 +29,95 @@ class Kernel:
         self, name: str, types: Sequence[str], source: Source, image: Image, arch_is_fixed: bool
     ) -> None:
         self.name = name
-        self.source = source
+        self._source = source
         self._image = image
         self._images = {image.arch: image}
         self._arch_is_fixed = arch_is_fixed
         sizes = image.entry.parameter_sizes
         names = parameter_names(name, len(sizes), source.files.values())
-        self.parameters = [Parameter(*fields) for fields in zip(names, types, sizes, strict=True)]
+        self._parameters = [Parameter(*fields) for fields in zip(names, types, sizes, strict=True)]
         self._prints = "vprintf" in image.build.ptx
         self._checked: dict[tuple[int, Shape, int], driver.Function] = {}
+        self._warnings = compiler_warnings(source, image.build.log)
+        self._watch = edits.Watch({})
+        self._successor: Callable[[], Kernel] | None = None
+
+    def follow(self, watch: edits.Watch, successor: Callable[[], "Kernel"]) -> None:
+        """Whenever a watched file has changed, become the kernel that `successor` gives."""
+        self._watch, self._successor = watch, successor
+
+    def _now(self, hurried: bool = False) -> Image:
+        if self._watch.edited(hurried=hurried) and self._successor:
+            try:
+                vars(self).update(vars(self._successor()))
+            except KeyError as error:
+                raise CompileError(f"{self._source.name} was edited. {error.args[0]}") from None
+        return self._image
+
+    @property
+    def source(self) -> Source:
+        self._now()
+        return self._source
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        self._now()
+        return self._parameters
 
     @property
     def arch(self) -> str:
-        return self._image.arch
+        return self._now().arch
 
     @property
     def symbol(self) -> str:
         """The kernel's name in the PTX and the cubin."""
-        return self._image.symbol
+        return self._now().symbol
 
     @property
     def ptx(self) -> str:
         """The PTX of the whole source that this kernel is in."""
-        return self._image.build.ptx
+        return self._now().build.ptx
 
     @property
     def cubin(self) -> bytes:
-        return self._image.build.cubin
+        return self._now().build.cubin
 
     @property
     def sass(self) -> str:
-        return self._image.sass
+        return self._now().sass
 
     @property
     def registers(self) -> int:
-        return self._image.resources.registers
+        return self._now().resources.registers
 
     @property
     def spills(self) -> int:
         """Bytes that each thread stores to local memory for lack of registers."""
-        return self._image.resources.spills
+        return self._now().resources.spills
 
     @property
     def local_bytes(self) -> int:
-        return self._image.resources.local
+        return self._now().resources.local
 
     @property
     def shared_bytes(self) -> int:
         """Static shared memory for each block."""
-        return self._image.resources.static_shared
+        return self._now().resources.static_shared
 
     def resident_blocks(self, threads: int, shared: int = 0) -> int:
         """Ask the CUDA driver how many blocks of this kernel an SM holds."""
         devices.require_gpu("Asking the driver")
+        self._now()
         return self._function(torch.cuda.current_device()).resident_blocks(threads, shared)
 
     def resident_clusters(self, threads: int, shared: int = 0) -> int:
         """Ask the CUDA driver how many clusters of this kernel the whole card holds."""
         devices.require_gpu("Asking the driver")
+        self._now()
         return self._function(torch.cuda.current_device()).resident_clusters(threads, shared)
 
     def __repr__(self) -> str:
+        self._now()
         return (
             f"{self._declaration()}\n{self.arch}: {self.registers} registers, {self.spills} bytes "
             f"spilled, {self.shared_bytes} bytes of static shared memory"
@@ -99,19 +128,19 @@ class Kernel:
 
     def __getitem__(self, configuration: Any) -> Callable[..., None]:
         grid, block, shared = shapes.parse(configuration)
-        if self._image.entry.cluster != (1, 1, 1):
+        if self._now(hurried=True).entry.cluster != (1, 1, 1):
             shapes.check_clusters(self._image.entry.cluster, grid)
         return partial(self._launch, grid, block, shared)
 
     def _declaration(self) -> str:
-        return f"{self.name}({', '.join(map(str, self.parameters))})"
+        return f"{self.name}({', '.join(map(str, self._parameters))})"
 
     def _convert(self, arguments: Sequence[Any]) -> list[Value]:
-        if len(arguments) != len(self.parameters):
-            counts = f"takes {len(self.parameters)} arguments, and got {len(arguments)}"
+        if len(arguments) != len(self._parameters):
+            counts = f"takes {len(self._parameters)} arguments, and got {len(arguments)}"
             raise ArgumentError("launch", f"{self._declaration()} {counts}.")
         values = []
-        for parameter, argument in zip(self.parameters, arguments, strict=True):
+        for parameter, argument in zip(self._parameters, arguments, strict=True):
             try:
                 values.append(parameter.convert(argument))
             except TypeError as error:
@@ -123,11 +152,13 @@ class Kernel:
     ) -> None:
         if named:
             raise ArgumentError("launch", f"{self._declaration()} takes no arguments by name.")
+        self._now(hurried=True)
         values = self._convert(arguments)
-        named_values = zip(self.parameters, values, strict=True)
+        named_values = zip(self._parameters, values, strict=True)
         index = gpu_for([(p.name, v.device) for p, v in named_values if not isinstance(v, bytes)])
         if index is None:
-            self._emulate(grid, block, shared, values)
+            self._now()  # a glance can miss a save within one tick of the file system's clock
+            self._emulate(grid, block, shared, self._convert(arguments))
             return
         function = self._checked.get((index, block, shared))
         if function is None:
@@ -135,29 +166,33 @@ class Kernel:
             limits = hardware.generation(devices.sm_of(index))
             shapes.check_fit(image, block[0] * block[1] * block[2], shared, limits)
             function = self._checked[index, block, shared] = self._function(index)
-        function.launch(grid, block, shared, b"".join(map(_as_bytes, self.parameters, values)))
+        function.launch(grid, block, shared, b"".join(map(_as_bytes, self._parameters, values)))
         if self._prints:
             driver.flush_printf()
 
     def _image_for(self, arch: str) -> Image:
         if arch not in self._images:
             expression = self._image.expression
-            build = compile_source(self.source, arch, [expression] if expression else [])
+            build = compile_source(self._source, arch, [expression] if expression else [])
             symbol = build.lowered[0] if expression else self._image.symbol
             self._images[arch] = Image(arch, build, symbol, expression)
         return self._images[arch]
 
     def _image_for_gpu(self, index: int) -> Image:
         sm = devices.sm_of(index)
-        if self.arch.endswith("a") and self._image.sm != sm:
-            raise NeedsGPU(f"{self.arch} code runs only on that generation, and this is sm_{sm}.")
+        if self._image.arch.endswith("a") and self._image.sm != sm:
+            raise NeedsGPU(
+                f"{self._image.arch} code runs only on that generation, and this is sm_{sm}."
+            )
         return self._image if self._image.sm == sm else self._image_for(f"sm_{sm}")
 
     def _function(self, index: int) -> driver.Function:
         image = self._image_for_gpu(index)
         code = image.build.cubin
         if self._arch_is_fixed and self._image.sm < image.sm:
-            code = self.ptx.encode() + b"\0"  # the older card's code, which the driver assembles
+            code = (
+                self._image.build.ptx.encode() + b"\0"
+            )  # the older card's code, which the driver assembles
         return driver.function(code, image.entry, index)
 
     def _emulate(self, grid: Shape, block: Shape, shared: int, values: Sequence[Value]) -> None:
@@ -167,12 +202,12 @@ class Kernel:
         shapes.check_fit(image, block[0] * block[1] * block[2], shared, limits)
         named = [  # the emulator has no TMA, and says so at the instruction that would use a map
             (parameter.name, bytes(NBYTES) if isinstance(value, TensorMap) else value)
-            for parameter, value in zip(self.parameters, values, strict=True)
+            for parameter, value in zip(self._parameters, values, strict=True)
         ]
         # A fault inside one of the course's PTX wrappers belongs to the line that calls it.
         sources = {
             file: text
-            for file, text in self.source.files.items()
+            for file, text in self._source.files.items()
             if Path(file).parent.parts[-2:] != ("kernels", "common")
         }
         emulate(
@@ -184,6 +219,7 @@ class Kernel:
             named,
             name=self.name,
             sources=sources,
+            warnings=self._warnings,
         )
 
 
@@ -195,6 +231,7 @@ def _as_bytes(parameter: Parameter, value: Value) -> bytes:
         raise KernelError(
             "misaligned",
             f"`{parameter}` must start at a multiple of {parameter.alignment} bytes, and this "
-            f"tensor starts {address % parameter.alignment} past one. Pass tensor.clone().",
+            f"tensor starts {address % parameter.alignment} past one. Give it a tensor of its "
+            "own, from torch.empty or clone(), and read any result from that one.",
         )
     return address.to_bytes(8, "little")

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from helpers import devices
+from helpers import devices, doubts, edits
 from helpers.cuda import signature
 from helpers.cuda.binary import Image
 from helpers.cuda.compiler import Build, compile_source
+from helpers.cuda.diagnostics import compiler_warnings
 from helpers.cuda.kernel import Kernel
 from helpers.cuda.source import Source, without_comments
 from helpers.dispatch import EMULATED_ARCH
@@ -23,49 +24,25 @@ def default_arch() -> str:
 
 
 class Library:
-    """`lib.scale` is a kernel, and `lib["scale<float, 4>"]` an instance of a template kernel."""
+    """`lib.scale` is a kernel, and `lib["scale<float, 4>"]` an instance of a template kernel.
+
+    It and its kernels follow their files: after one is saved, the next use compiles again.
+    """
 
     def __init__(self, source: Source, arch: str | None = None) -> None:
         if arch is not None and not re.fullmatch(r"sm_\d{2,3}[af]?", str(arch)):
             raise ValueError(f'arch is written like "sm_80", not {arch!r}.')
-        self._source = source
-        self._fixed = arch is not None
-        self._arch = arch or default_arch()
-        self._arch, self._build = self._compile()
+        self._asked_arch = arch
+        self._unit = _Unit(source, arch)
         self._kernels: dict[str, Kernel] = {}
 
-    def _compile(self, *expressions: str) -> tuple[str, Build]:
-        try:
-            return self._arch, compile_source(self._source, self._arch, expressions)
-        except CompileError:
-            if self._fixed or self._arch != f"sm_{devices.OLDEST_SM}":
-                raise
-        # The emulator may run what this card cannot. A launch on the card raises that error.
-        return EMULATED_ARCH, compile_source(self._source, EMULATED_ARCH, expressions)
-
-    @cached_property
-    def _declared(self) -> dict[str, tuple[str, list[str] | None]]:
-        """Symbol -> the kernel's C++ name, and its parameter types unless it is extern "C"."""
-        return {
-            symbol: signature.split_declaration(signature.demangle(symbol))
-            for symbol in entries(self._build.ptx)
-        }
-
-    @cached_property
-    def _c_types(self) -> dict[str, list[str]]:
-        symbols = [symbol for symbol, (_, types) in self._declared.items() if types is None]
-        probed = replace(self._source, text=self._source.text + _PROBE)
-        probes = [f"warplab_probe<decltype({symbol})>" for symbol in symbols]
-        found = {}
-        for symbol, lowered in zip(
-            symbols, compile_source(probed, self._arch, probes).lowered, strict=True
-        ):
-            function_type = signature.demangle(lowered).partition("<")[2].rpartition(">(")[0]
-            found[symbol] = signature.split_declaration(function_type.strip())[1] or []
-        return found
+    def _now(self) -> "_Unit":
+        if self._unit.watch.edited():
+            self._unit = _Unit(self._unit.source.as_saved_now(), self._asked_arch)
+        return self._unit
 
     def __getattr__(self, name: str) -> Kernel:
-        if name.startswith("__") or "_build" not in vars(self):
+        if name.startswith("__") or "_unit" not in vars(self):
             raise AttributeError(name)
         try:
             kernel = self[name]
@@ -78,10 +55,70 @@ class Library:
         if not isinstance(name, str):
             raise TypeError(f"Name the kernel before its launch shape. {self!r}")
         if name not in self._kernels:
-            self._kernels[name] = self._instantiate(name) if "<" in name else self._find(name)
+            self._kernels[name] = self._kernel(name)
         return self._kernels[name]
 
-    def _find(self, name: str) -> Kernel:
+    def _kernel(self, name: str) -> Kernel:
+        unit = self._now()
+        kernel = unit.instantiate(name) if "<" in name else unit.find(name)
+        kernel.follow(unit.watch, partial(self._kernel, name))
+        return kernel
+
+    def __dir__(self) -> list[str]:
+        return self._now().names
+
+    def __repr__(self) -> str:
+        return repr(self._now())
+
+
+class _Unit:
+    """One text of a library, compiled."""
+
+    def __init__(self, source: Source, arch: str | None) -> None:
+        self.source = source
+        self.watch = edits.Watch(source.saved_files)
+        self._fixed = arch is not None
+        self._arch = arch or default_arch()
+        edits.note_use(source.saved_files)
+        self._arch, self._build = self._compile()
+
+    def _compile(self, *expressions: str) -> tuple[str, Build]:
+        arch, build = self._compile_for_any(*expressions)
+        for warning in compiler_warnings(self.source, build.log):
+            doubts.tell(warning)
+        return arch, build
+
+    def _compile_for_any(self, *expressions: str) -> tuple[str, Build]:
+        try:
+            return self._arch, compile_source(self.source, self._arch, expressions)
+        except CompileError:
+            if self._fixed or self._arch != f"sm_{devices.OLDEST_SM}":
+                raise
+        # The emulator may run what this card cannot. A launch on the card raises that error.
+        return EMULATED_ARCH, compile_source(self.source, EMULATED_ARCH, expressions)
+
+    @cached_property
+    def _declared(self) -> dict[str, tuple[str, list[str] | None]]:
+        """Symbol -> the kernel's C++ name, and its parameter types unless it is extern "C"."""
+        return {
+            symbol: signature.split_declaration(signature.demangle(symbol))
+            for symbol in entries(self._build.ptx)
+        }
+
+    @cached_property
+    def _c_types(self) -> dict[str, list[str]]:
+        symbols = [symbol for symbol, (_, types) in self._declared.items() if types is None]
+        probed = replace(self.source, text=self.source.text + _PROBE)
+        probes = [f"warplab_probe<decltype({symbol})>" for symbol in symbols]
+        found = {}
+        for symbol, lowered in zip(
+            symbols, compile_source(probed, self._arch, probes).lowered, strict=True
+        ):
+            function_type = signature.demangle(lowered).partition("<")[2].rpartition(">(")[0]
+            found[symbol] = signature.split_declaration(function_type.strip())[1] or []
+        return found
+
+    def find(self, name: str) -> Kernel:
         matches = [
             symbol
             for symbol, (full, _) in self._declared.items()
@@ -92,29 +129,28 @@ class Library:
             raise KeyError(f"Several kernels are named {name}. Write {choices}.")
         if not matches:
             template = rf"template\s*<[^;{{]*__global__[^;{{]*\b{re.escape(name)}\s*\("
-            if any(re.search(template, without_comments(t)) for t in self._source.files.values()):
+            if any(re.search(template, without_comments(t)) for t in self.source.files.values()):
                 raise KeyError(f'{name} is a template. Give its arguments: lib["{name}<...>"].')
             raise KeyError(f"There is no __global__ function {name!r}. {self!r}")
         symbol = matches[0]
         full, types = self._declared[symbol]
         types = self._c_types[symbol] if types is None else types
-        return Kernel(
-            full, types, self._source, Image(self._arch, self._build, symbol), self._fixed
-        )
+        return Kernel(full, types, self.source, Image(self._arch, self._build, symbol), self._fixed)
 
-    def _instantiate(self, expression: str) -> Kernel:
+    def instantiate(self, expression: str) -> Kernel:
         arch, build = self._compile(expression)
         image = Image(arch, build, build.lowered[0], expression)
         types = signature.split_declaration(signature.demangle(image.symbol))[1] or []
-        return Kernel(expression, types, self._source, image, self._fixed)
+        return Kernel(expression, types, self.source, image, self._fixed)
 
-    def __dir__(self) -> list[str]:
+    @property
+    def names(self) -> list[str]:
         return sorted({signature.bare_name(name) for name, _ in self._declared.values()})
 
     def __repr__(self) -> str:
-        return f"Kernels compiled for {self._arch}: {', '.join(dir(self)) or 'none'}."
+        return f"Kernels compiled for {self._arch}: {', '.join(self.names) or 'none'}."
 
 
 def source_of(library: Library) -> Source:
     """A function, not an attribute, so that a kernel may have any name."""
-    return library._source
+    return library._now().source

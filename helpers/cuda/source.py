@@ -53,15 +53,29 @@ class Source:
     ) -> Self:
         if isinstance(options, str):
             raise TypeError(f"options is a list of flags: write options=[{options!r}].")
-        if "\0" in text:
-            raise ValueError(f"{name} holds NUL characters. Save it as UTF-8, not UTF-16.")
         extra = [Path(folder).absolute() for folder in _values(options, "-I", "--include-path")]
         folders = tuple(dict.fromkeys([home, *extra, *paths.search_path("kernels")]))
-        forced = "".join(f'#include "{h}"\n' for h in _values(options, "-include", "--pre-include"))
-        headers: dict[str, str] = {}
-        known = _collect(forced + text, home, folders, headers)
         flags = (*(_define(*item) for item in (defines or {}).items()), *options)
+        return cls._read(name, text, flags, folders)
+
+    @classmethod
+    def _read(cls, name: str, text: str, flags: tuple[str, ...], folders: tuple[Path, ...]) -> Self:
+        if "\0" in text:
+            raise ValueError(f"{name} holds NUL characters. Save it as UTF-8, not UTF-16.")
+        forced = "".join(f'#include "{h}"\n' for h in _values(flags, "-include", "--pre-include"))
+        headers: dict[str, str] = {}
+        known = _collect(forced + text, folders[0], folders, headers)
         return cls(name, text, flags, folders, headers, known)
+
+    def as_saved_now(self) -> Self:
+        """The same unit, with its files read again."""
+        text = self.text if self.name == CELL_NAME else paths.read_source(Path(self.name))
+        return self._read(self.name, text, self.options, self.folders)
+
+    @property
+    def saved_files(self) -> dict[str, str]:
+        """Those of `files` that are on disk, which a cell's text is not."""
+        return dict(self.headers) if self.name == CELL_NAME else self.files
 
     @property
     def files(self) -> dict[str, str]:

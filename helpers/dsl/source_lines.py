@@ -18,10 +18,15 @@ class Origin:
 origins: dict[str, Origin] = {}  # by the name of the generated file
 
 
+def written_as(function: Any) -> Any:
+    """The learner's function: this one, or the one that it was generated from."""
+    origin = origins.get(function.__code__.co_filename)
+    return origin.function if origin else function
+
+
 def written_in(function: Callable[..., Any]) -> str:
     """The learner's file or cell that `function` is in, or was generated from."""
-    origin = origins.get(function.__code__.co_filename)
-    return (origin.function if origin else function).__code__.co_filename
+    return written_as(function).__code__.co_filename
 
 
 def written_at(function: Callable[..., Any], line: int) -> int:

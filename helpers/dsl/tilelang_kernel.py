@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from helpers import devices, hardware
+from helpers import devices, edits, hardware
 from helpers.cuda import shapes
 from helpers.dispatch import EMULATED_ARCH, gpu_for
 from helpers.dsl.tilelang_build import Program
@@ -91,6 +91,8 @@ class TileKernel:
         return f"<TileLang kernel {self.signature.kernel}({', '.join(self._input_names)})>"
 
     def __call__(self, *arguments: Any) -> Any:
+        if function := vars(self).get("orig_func"):
+            edits.require_current(function)
         tensors = [argument for argument in arguments if isinstance(argument, torch.Tensor)]
         named = zip(self._input_names, arguments, strict=False)
         places = [(name, x.device) for name, x in named if isinstance(x, torch.Tensor)]

@@ -26,10 +26,10 @@ from triton.runtime.autotuner import Autotuner
 from triton.runtime.driver import DriverConfig
 from triton.runtime.errors import OutOfResources, PTXASError
 
-from helpers import devices, hardware
+from helpers import devices, edits, hardware
 from helpers.cuda import shapes
 from helpers.dispatch import EMULATED_SM, gpu_for
-from helpers.dsl.source_lines import with_sources, written_at, written_in
+from helpers.dsl.source_lines import with_sources, written_as, written_at, written_in
 from helpers.emulation import emulate
 from helpers.errors import ArgumentError, CompileError, KernelError, LimitError, NeedsGPU
 from helpers.progress import Progress
@@ -181,6 +181,7 @@ def _on_either_device(native: Callable[..., Any], emulated: Callable[..., Any]) 
     def run(kernel: Any, /, *arguments: Any, **options: Any) -> Any:
         if _emulating.get() is not None:  # an autotuner has chosen, and deals with errors itself
             return dispatch(kernel, arguments, options)
+        edits.require_current(written_as(python_function(kernel)))
         token = _emulating.set(gpu_for(_places(kernel, arguments, options)) is None)
         try:
             compiled = dispatch(kernel, arguments, options)

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 EXTENSIONS = Path(__file__).parent / "extensions"
+STARTUP = Path(__file__).with_name("startup.py")
 START_PAGE = "notebooks/00_start.ipynb"
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
-_USES_WARPLAB = re.compile(r"^(%load_ext|from|import) (helpers|warplab)\b", re.M)
+USES_WARPLAB = re.compile(r"^(%load_ext|from|import) (helpers|warplab)\b", re.M)
 
 
 def keep_pictures(model: dict[str, Any], **_: Any) -> None:
@@ -25,10 +26,16 @@ def keep_pictures(model: dict[str, Any], **_: Any) -> None:
     if model.get("type") != "notebook":
         return
     cells = (model.get("content") or {}).get("cells", [])
-    if any(_USES_WARPLAB.search("".join(cell.get("source", ""))) for cell in cells):
+    if any(USES_WARPLAB.search("".join(cell.get("source", ""))) for cell in cells):
         for cell in cells:
-            for output in cell.get("outputs", []):
-                output.get("data", {}).pop(WIDGET_VIEW, None)
+            drop_widgets(cell)
+
+
+def drop_widgets(cell: dict[str, Any]) -> None:
+    """Take the widgets out of a cell's outputs, and drop the outputs that held nothing else."""
+    for output in list(cell.get("outputs", [])):
+        if output.get("data", {}).pop(WIDGET_VIEW, None) and not output["data"]:
+            cell["outputs"].remove(output)
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import torch
 
-from helpers import devices
+from helpers import devices, edits
 from helpers.cuda import driver
 from helpers.progress import Progress
 from helpers.timing.results import Benchmark, Work
@@ -45,7 +45,7 @@ def benchmark(
     stopwatch = _Stopwatch(cold)
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     try:
-        with Progress("Timing", total=rounds + 1) as bar:
+        with edits.one_text(), Progress("Timing", total=rounds + 1) as bar:
             turns = {name: stopwatch.prepare(call) for name, call in contenders.items()}
             for done, order in enumerate(balanced_orders(list(contenders), rounds), 1):
                 bar.update(done)

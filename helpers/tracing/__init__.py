@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 import ptxemu
+from helpers import edits
 from helpers.tracing.replay import Replay, TouchMap
 from helpers.tracing.results import Launch, Trace
 from helpers.tracing.rows import Executed, Site
@@ -42,6 +43,7 @@ def trace(*, races: str | None = None) -> Iterator[Trace]:
 
     With `races="warn"`, a race gives a warning instead of an error, and the launch goes on.
     """
+    edits.look()
     result = Trace()
     policy = _races.set(_races.get() if races is None else race_policy(races))
     token = _open.set((*_open.get(), result))

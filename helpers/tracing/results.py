@@ -3,6 +3,7 @@
 import collections
 
 import ptxemu
+from helpers import doubts
 from helpers.tables import Table
 from helpers.tracing import replay as replays
 from helpers.tracing.display import instruction_table, memory_table
@@ -59,6 +60,7 @@ class Launch(_Work):
         self.shared_bytes = launch.block_shared_bytes  # static and dynamic
         self.threads = launch.blocks * launch.threads_per_block
         self.replay = replay
+        self.warnings = list(launch.warnings)
         self.sources = launch.sources  # file name -> text
         sources = {file: text.split("\n") for file, text in launch.sources.items()}
 
@@ -156,7 +158,15 @@ class Trace(_Work):
             f"The trace has no array {array!r}. It has: {', '.join(names) or 'none'}."
         )
 
+    @property
+    def warnings(self) -> list[ptxemu.KernelWarning]:
+        """Those of every launch, each once."""
+        return doubts.distinct(one for launch in self.launches for one in launch.warnings)
+
     def table(self) -> Table:
         if not self.launches:
             return Table(["line"], [], note="No kernel was launched. PyTorch's own are not traced.")
-        return memory_table(self.sites)
+        table = memory_table(self.sites)
+        listed = (f"Warning, line {w.line or '?'}: {str(w).splitlines()[0]}" for w in self.warnings)
+        table.note = " ".join([*listed, table.note])
+        return table

@@ -40,3 +40,13 @@ def test_hints_are_offered_and_the_answer_is_not(course):
     (course / "solutions/test/double.md").write_text(text)
     page = check(abs)._repr_mimebundle_()[0]["text/html"]
     assert "Add it." in page and "secret" not in page and "&lt;4&gt;" in page
+
+
+@pytest.mark.parametrize("heading", ["## Answer ", "## answer:", "##Answer\t", "## Nothing"])
+def test_a_verdict_shows_however_the_answer_is_headed(course, heading):
+    (course / "solutions/test").mkdir(parents=True)
+    text = f"## Hint\nAdd it.\n\n{heading}\n``` python \nsecret\n``` \n".replace("\n", "\r\n")
+    (course / "solutions/test/double.md").write_text(text)
+    page = check(abs)._repr_mimebundle_()[0]["text/html"]
+    assert ("needs a heading" if "Nothing" in heading else "Add it.") in page
+    assert "secret" not in page

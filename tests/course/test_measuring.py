@@ -1,9 +1,10 @@
 import json
+from shutil import copytree
 
 import pytest
 import torch
 
-from helpers import NeedsGPU, devices, load, measure
+from helpers import NeedsGPU, devices, load, measure, paths
 from helpers.course import measuring, recordings
 from helpers.course.fingerprints import fingerprint
 from helpers.timing.results import Benchmark
@@ -61,6 +62,25 @@ def test_stale_and_missing_recordings_are_never_shown(record):
     missing = measure("test", KERNEL, {"n": 9}, never)
     assert stale.value is None and "kernel differs" in stale.label
     assert missing.value is None and "none was made" in missing.label
+
+
+def test_an_edited_launcher_makes_a_recording_stale(record, course, monkeypatch):
+    (course / "kernels/f.cu").write_text(KERNEL)
+    launcher = course / "kernels/f.py"
+    launcher.write_text(text := 'from helpers import load\nLIB = load("f.cu")\nTHREADS = 32\n')
+    module = load("f.py")
+    record("test", module.LIB, {}, lambda: 1)
+
+    # A learner's copy of that recording, from before recordings named their launchers.
+    shipped = course / "shipped"
+    copytree(course / "recordings", shipped / "recordings")
+    monkeypatch.setattr(paths, "installed_course", lambda: shipped)
+    own = course / "recordings/test.json"
+    own.write_text(own.read_text().replace('"launchers"', '"unknown"'))
+
+    for saved, value in [(text + "# note", 1), (text.replace("32", "64"), None), (text, 1)]:
+        launcher.write_text(saved)
+        assert measure("test", module.LIB, {}, never).value == value
 
 
 def test_a_card_that_lacks_something_falls_back_on_the_recording(record, monkeypatch):

@@ -3,14 +3,24 @@
 import json
 
 import pytest
+from nbformat import v4, write
 from playwright.sync_api import expect
 
 from helpers.lab import START_PAGE, WIDGET_VIEW
-from tests.lab.driving import Lab, lab_server
+from tests.lab.driving import WIDGET, Lab, lab_server
 from tests.tools import chromium
 from warplab.cli import main
 
 LESSON = "notebooks/01_gpu_hierarchy.ipynb"
+FORMULA = "notebooks/formula.ipynb"
+FORMULA_CELLS = [
+    """%load_ext helpers
+from helpers import experiment, load
+from helpers.pictures.style import Picture
+lib = load("mine.cu")""",
+    'experiment(lambda rule: dir(lib) and Picture(1), rule="i")',
+]
+KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
 PICTURE_BYTES = """async image => {
     const bytes = new Uint8Array(await (await fetch(image.src)).arrayBuffer());
     return bytes.reduce((sum, byte) => (sum * 31 + byte) % 1000000007, 0);
@@ -70,7 +80,10 @@ def move_a_slider(lab):
     address, before = picture.get_attribute("src"), picture.evaluate(PICTURE_BYTES)
     cell.locator(".noUi-handle").first.press("ArrowRight")
     expect(picture).not_to_have_attribute("src", address)
-    assert picture.evaluate(PICTURE_BYTES) != before
+    moved = picture.evaluate(PICTURE_BYTES)
+    assert moved != before
+    expect(cell.locator("img:visible")).to_have_count(1)
+    return moved
 
 
 def break_a_kernel_and_mend_it(lab):
@@ -92,7 +105,7 @@ def break_a_kernel_and_mend_it(lab):
     assert errors(lab) == [] and lab.cells()[index]["source"] == source
 
 
-def come_back_the_next_day(lab, copy):
+def come_back_the_next_day(lab, copy, moved):
     assert WIDGET_VIEW in json.dumps(lab.cells())
     lab.save_and_reopen()
     assert WIDGET_VIEW not in (copy / LESSON).read_text()
@@ -101,6 +114,7 @@ def come_back_the_next_day(lab, copy):
     picture = cell.locator(".jp-RenderedImage img")
     expect(picture).not_to_have_js_property("naturalWidth", 0)
     assert "model not found" not in cell.inner_text()
+    assert picture.evaluate(PICTURE_BYTES) == moved
     # A plot brings its own white ground, so a dark theme cannot hide its text.
     assert picture.evaluate(CORNER) == [255] * 4
 
@@ -108,6 +122,51 @@ def come_back_the_next_day(lab, copy):
 def test_a_first_sitting(lab, copy):
     follow_the_start_page(lab)
     run_all(lab)
-    move_a_slider(lab)
+    moved = move_a_slider(lab)
     break_a_kernel_and_mend_it(lab)
-    come_back_the_next_day(lab, copy)
+    come_back_the_next_day(lab, copy, moved)
+    lab.run(index := first(lab, "experiment("))
+    expect(lab.cell(index)).to_contain_text("Run All Above Selected Cell")
+
+
+def run_up_to(lab, words):
+    lab.cell(index := first(lab, words))
+    lab.command("notebook:run-all-above")
+    lab.run(index)
+    return index, lab.cell(index)
+
+
+def edit_a_kernel_file_and_rerun_one_cell(lab, copy):
+    lab.open("notebooks/03_hgemm_ablation.ipynb")
+    index, cell = run_up_to(lab, "diff(")
+    expect(cell).to_contain_text("PASS")
+    file = copy / "kernels/ablation/cuda_cores.cuh"
+    file.write_text(file.read_text().replace("T(sum)", "T(2 * sum)"))
+    lab.run(index)
+    expect(cell).to_contain_text("FAIL")
+
+
+def type_a_formula_and_save_its_kernel(lab, copy):
+    lab.open(FORMULA)
+    index, cell = run_up_to(lab, "experiment(")
+    box = cell.locator(".widget-text input")
+    box.fill("i ^ 5")
+    box.press("Enter")
+    lab.page.wait_for_function(f"JSON.stringify({WIDGET}.content.model.toJSON()).includes('i ^ 5')")
+    (copy / "kernels/mine.cu").write_text("__global__ void other() {}")
+    expect(cell).to_contain_text("mine.cu has changed")
+    lab.save_and_reopen()
+    expect(lab.cell(index)).to_contain_text("mine.cu has changed")
+    index, cell = run_up_to(lab, "experiment(")
+    expect(cell.locator(".widget-text input")).to_have_value("i ^ 5")
+
+
+@pytest.mark.heavy
+def test_edits_are_followed_and_kept(lab, copy):
+    (copy / "kernels/mine.cu").write_text("__global__ void mine() {}")
+    write(
+        v4.new_notebook(cells=[*map(v4.new_code_cell, FORMULA_CELLS)], metadata=KERNEL),
+        copy / FORMULA,
+    )
+    edit_a_kernel_file_and_rerun_one_cell(lab, copy)
+    type_a_formula_and_save_its_kernel(lab, copy)

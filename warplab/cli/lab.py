@@ -61,4 +61,5 @@ def run(arguments: argparse.Namespace) -> int:
     folder = flags.pop(0) if flags and not flags[0].startswith("-") else None
     command = _command(_enter_course(folder), flags)
     # A "python3" kernel in the user's home must not win over the Python that has Warplab.
-    os.execve(command[0], command, {**os.environ, "JUPYTER_PREFER_ENV_PATH": "1"})
+    variables = {"PYTHONSTARTUP": str(lab.STARTUP), **os.environ, "JUPYTER_PREFER_ENV_PATH": "1"}
+    os.execve(command[0], command, variables)

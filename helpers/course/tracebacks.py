@@ -1,0 +1,25 @@
+"""Shows an error from the learner's own code on, without the frames that led there."""
+
+import linecache
+import traceback
+from typing import Any
+
+
+def show_error(shell: Any, error: BaseException) -> None:
+    frames = error.__traceback__
+    if isinstance(error, KeyboardInterrupt):
+        lines = ["Interrupted.", *_own_lines(error)]
+        vars(error)["_render_traceback_"] = lambda: lines
+    else:
+        while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("helpers.course"):
+            frames = frames.tb_next
+    shell.showtraceback((type(error), error, frames or error.__traceback__), tb_offset=0)
+
+
+def _own_lines(error: BaseException) -> list[str]:
+    """The notebook's lines that were running."""
+    return [
+        f"  {line} | {linecache.getline(frame.f_code.co_filename, line).strip()}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") == "__main__"
+    ]

@@ -1,0 +1,106 @@
+"""Turns the functions and kernels of an outdated module into stand-ins for their successors.
+
+They are changed in place, since a notebook may hold them anywhere: in a name, a dict or a partial.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from types import FunctionType, ModuleType
+from typing import Any
+
+from helpers import dsl
+from helpers.errors import PlainError
+
+Route = tuple[str, ...]  # attribute names, from the module to a function or a kernel
+
+
+class Gone(PlainError, AttributeError):
+    """A file no longer defines something that the notebook took from it."""
+
+
+class _StandIn:
+    """Is, in every way that Python lets it be, whatever `_successor` gives."""
+
+    def __getattribute__(self, name: str) -> Any:
+        return getattr(_target(self), name)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return _target(self)(*arguments, **named)
+
+    def __getitem__(self, key: Any) -> Any:
+        return _target(self)[key]
+
+
+def _target(stand_in: _StandIn) -> Any:
+    return object.__getattribute__(stand_in, "_successor")()
+
+
+def _become_stand_in(thing: Any, successor: Callable[[], Any]) -> Any:
+    vars(thing)["_successor"] = successor
+    thing.__class__ = _StandIn
+    return thing
+
+
+def _forwarding_code(*arguments: Any, _successor: Any, **named: Any) -> Any:
+    return _successor()(*arguments, **named)
+
+
+def forward_all(names: Mapping[str, Any], module: Callable[[], ModuleType]) -> list[Any]:
+    """`names` are the old module's globals, and `module()` is the new one.
+
+    Returns the functools caches among them, which would go on giving old results.
+    """
+    caches = []
+    found = {
+        id(thing): (route, thing)
+        for name, value in reversed(list(names.items()))  # of two names, the first is its own
+        for route, thing in _parts((name,), value, names["__name__"])
+    }
+    for route, thing in found.values():
+        successor = partial(_find, module, route)
+        if _is_cache(thing):
+            caches.append(thing)
+        elif not isinstance(thing, FunctionType):
+            _become_stand_in(thing, successor)
+        elif thing.__globals__ is names and not thing.__closure__:
+            thing.__code__ = _forwarding_code.__code__
+            thing.__defaults__, thing.__kwdefaults__ = None, {"_successor": successor}
+            vars(thing)["__wrapped__"] = _become_stand_in(type("Blank", (), {})(), successor)
+    return caches
+
+
+def _parts(route: Route, thing: Any, home: str) -> Iterator[tuple[Route, Any]]:
+    """The functions, caches and DSL kernels at `route` that the module named `home` defined."""
+    if type(thing) is _StandIn or isinstance(thing, ModuleType):
+        return
+    if isinstance(thing, type):
+        for name, member in vars(thing).items() if thing.__module__ == home else ():
+            if not isinstance(member, type):
+                yield from _parts((*route, name), member, home)
+    elif isinstance(thing, property):
+        yield from _parts((*route, "fget"), thing.fget, home)
+    elif (functions := dsl.python_function(thing)) is not None:
+        last = functions[-1] if isinstance(functions, list) else functions
+        if last.__module__ == home:
+            yield route, thing
+    elif (isinstance(thing, FunctionType) or _is_cache(thing)) and thing.__module__ == home:
+        yield route, thing
+        yield from _parts((*route, "__wrapped__"), vars(thing).get("__wrapped__"), home)
+
+
+def _is_cache(thing: Any) -> bool:
+    return hasattr(type(thing), "cache_clear")
+
+
+def _find(module: Callable[[], ModuleType], route: Route) -> Any:
+    found: Any = (new := module())
+    for name in route:
+        if name == "__wrapped__" and not hasattr(found, name):  # its decorator was taken away
+            continue
+        try:
+            found = inspect.getattr_static(found, name) if name != "fget" else found.fget
+        except AttributeError:
+            what = f"{new.__file__} no longer defines `{'.'.join(route[:2])}`"
+            raise Gone(f"{what}. Rerun the cell that took it from there.") from None
+    return found
