@@ -10,6 +10,7 @@ _HOMES = {
     "sector_picture": "sectors",
     "source_counts": "source",
     "thread_map": "threads",
+    "with_check": "checked",
 }
 
 

@@ -111,6 +111,7 @@ class Picture(Figure):
     def __init__(self, height: float = 3.6, width: float = WIDTH) -> None:
         super().__init__(figsize=(width, height), dpi=DPI, layout="constrained", facecolor="white")
         self.captions: list[str] = []
+        self._alert = ""
         self._plot_height = height
 
     @_styled
@@ -138,11 +139,20 @@ class Picture(Figure):
         self.supxlabel("\n".join(lines), x=0.006, ha="left", fontsize=9, color="#444444")
         self.set_figheight(self._plot_height + 0.16 * len(lines))
 
+    def alert(self, text: str) -> None:
+        """Put a warning above the plots, where it cannot be missed."""
+        lines = textwrap.wrap(text, int(self.get_figwidth() * 10.5))
+        self.suptitle("\n".join(lines), x=0.006, ha="left", size=10.5, weight="bold", color=WASTED)
+        self._alert = text
+        self._plot_height += 0.2 * len(lines)
+        self.set_figheight(self.get_figheight() + 0.2 * len(lines))
+
     def png(self) -> bytes:
         return to_png(self)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        return {"image/png": self.png(), "text/plain": " ".join(self.captions) or "A figure."}
+        words = " ".join([self._alert, *self.captions]).strip() or "A figure."
+        return {"image/png": self.png(), "text/plain": words}
 
 
 def to_png(figure: Figure) -> bytes:

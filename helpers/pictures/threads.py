@@ -159,8 +159,16 @@ def _choose(
                     if array in (None, site.array) and kind in (None, wanted):
                         return run, site.array, wanted
                     held[f"{wanted}s of {site.array}"] = None
+    names = dict.fromkeys(name for run in runs for name in run.arrays)
+    if array is not None and array not in names:
+        listed = ", ".join(f"`{name}`" for name in names) or "none"
+        raise LimitError(
+            f"The trace has no array `{array}`. It has: {listed}. These are the kernel's own "
+            "names; leave the name out to draw the first tensor that it wrote."
+        )
+    asked = f"{kind or 'access'} of {f'`{array}`' if array else 'any tensor'}"
     holds = ", ".join(held) or "no access to a tensor"
-    raise LimitError(f"Nothing matches array={array!r}, kind={kind!r}. The trace holds {holds}.")
+    raise LimitError(f"Nothing matches: there is no {asked}. The trace holds {holds}.")
 
 
 def _is_line(shape: tuple[int, ...]) -> bool:

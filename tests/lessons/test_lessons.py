@@ -21,6 +21,13 @@ from warplab.running import lessons, read_notebook, run_notebook
 LARGEST_NOTEBOOK = 2_000_000
 # A check draws fresh inputs, and which of them first exposes a wrong answer depends on the draw.
 SEED = "import random as _r, torch as _t; _r.seed(0); _t.manual_seed(0)"
+# A picture of a wrong kernel says so and goes on. Here it must stop the run.
+STRICT = """
+from helpers.pictures.style import Picture as _Picture
+def _refuse(_, failed_check):
+    raise AssertionError(failed_check)
+_Picture.alert = _refuse
+"""
 SWEEP = """
 def _sweep(how):
     from helpers.course.experiments import latest
@@ -72,6 +79,7 @@ def test_lesson_runs_and_its_checks_tell_right_from_wrong(path):
     notebook = read_notebook(path)
     expected = {}
     found = list(exercises(notebook))
+    notebook.cells.insert(0, new_code_cell(STRICT))
     notebook.cells.append(new_code_cell(f"{SWEEP}\n_sweep({os.environ.get('WARPLAB_SWEEP')!r})"))
     for name, check in found:
         expected[check.id] = (name, "not attempted", "")
@@ -91,6 +99,8 @@ def test_lesson_runs_and_its_checks_tell_right_from_wrong(path):
                 surprises.append(f"{name}: wanted {status} {words!r}, got {message}")
     assert not surprises, "\n".join(surprises)
     assert len(found) >= 4
+    shown = [output.get("data", {}) for cell in done.cells for output in cell.get("outputs", [])]
+    assert not [data["text/plain"] for data in shown if "✗ FAIL" in data.get("text/plain", "")]
 
 
 @each_lesson

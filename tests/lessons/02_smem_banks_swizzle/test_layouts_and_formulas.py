@@ -80,3 +80,11 @@ def test_a_collision_is_named_in_the_picture():
 def test_a_bad_formula_gets_a_plain_message(formula, words):
     with pytest.raises(LimitError, match=re.escape(words)):
         Layout(typed_positions(formula, 8, 8), 4)
+
+
+@pytest.mark.parametrize(("cols", "verdict"), [(32, "✓ a bijection"), (16, "! outgrows the tile")])
+def test_a_formula_that_leaves_the_tile_gets_no_tick(cols, verdict):
+    formula = "row * COLS + (col ^ row)"
+    picture = layout_picture(Layout(typed_positions(formula, 32, cols), 4), formula)
+    assert verdict in [text.get_text() for text in picture.axes[-1].texts]
+    assert ("position 527, outside an array of 32 × 16" in picture.captions[0]) == (cols == 16)

@@ -105,7 +105,7 @@ def _value(node: ast.expr, names: Mapping[str, int]) -> int:
         case ast.UnaryOp(sign, operand):
             value = _value(operand, names)
             return _in_range(~value if isinstance(sign, ast.Invert) else -value)
-    assert isinstance(node, ast.BinOp)
+    assert isinstance(node, ast.BinOp), f"`{ast.unparse(node)}` should have been refused."
     symbol, apply = _OPERATORS[type(node.op)]
     left, right = _value(node.left, names), _value(node.right, names)
     if symbol in ("/", "%") and right == 0:

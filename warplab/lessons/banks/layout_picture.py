@@ -23,6 +23,7 @@ _LOOKS: dict[str, Look] = {
     "waits": {"facecolor": style.WASTED, "edgecolor": "white", "hatch": style.WASTED_HATCH},
     "other phase": {"facecolor": "none", "edgecolor": style.INK},
 }
+_SIGNS = {True: ("✓", style.USEFUL), False: ("✗", style.WASTED), None: ("!", style.INK)}
 
 
 class Xor(NamedTuple):
@@ -52,8 +53,8 @@ def layout_picture(layout: Layout, rule: Xor | str, read: str = "column") -> Pic
         in_phase = [mark.element for mark in marks if mark.look != "other phase"]
         followed = in_phase[min(5, len(in_phase) - 1)] if in_phase else (5, 0)
 
-    picture = Picture(height=4.7)
-    grid = picture.add_gridspec(2, 3, width_ratios=[3, 2.3, 3.3], wspace=0.05, height_ratios=[5, 1])
+    picture = Picture(height=3.6)
+    grid = picture.add_gridspec(2, 3, width_ratios=[3, 2.3, 3.3], wspace=0.05, height_ratios=[4, 1])
     _draw_logical(picture.add_subplot(grid[0, 0]), layout, marks, followed)
     _draw_rule(picture.add_subplot(grid[0, 1]), layout, rule, followed)
     _draw_physical(picture.add_subplot(grid[0, 2]), layout, marks, followed)
@@ -62,6 +63,11 @@ def layout_picture(layout: Layout, rule: Xor | str, read: str = "column") -> Pic
     text = "An element has the same tint on both sides, and the star follows one of them. "
     if layout.unused_bytes:
         text += "White is unused. "
+    if stray := layout.furthest_outside:
+        text += (
+            f"Element {stray} is at position {layout.position[stray]:,}, outside an array of "
+            f"{layout.rows} × {layout.cols}: declare a larger one, as for padding. "
+        )
     if layout.collision:
         text += "Hatched: two elements with one place. Dark grey: places used more than once."
     elif obstacle:
@@ -134,7 +140,7 @@ def _draw_logical(axes: Axes, layout: Layout, marks: list[Mark], followed: Eleme
     axes.set_xticks([x + 0.5 for x in across], map(str, across))
     axes.set_xlabel("column", fontsize=9)
     axes.set_ylabel("row", fontsize=9)
-    axes.set_title("Logical: as you think of it", y=1.12)
+    axes.set_title("Logical: as you think of it", y=1.17)
 
 
 def _draw_physical(axes: Axes, layout: Layout, marks: list[Mark], followed: Element) -> None:
@@ -152,14 +158,14 @@ def _draw_physical(axes: Axes, layout: Layout, marks: list[Mark], followed: Elem
     axes.set_xticks([(bank + 0.5) * per_line / 32 for bank in banks], map(str, banks))
     axes.set_xlabel("bank", fontsize=9)
     axes.set_ylabel("line of 128 bytes", fontsize=9)
-    axes.set_title("Physical: as it is stored", y=1.12)
+    axes.set_title("Physical: as it is stored", y=1.17)
 
 
 def _draw_rule(axes: Axes, layout: Layout, rule: Xor | str, followed: Element) -> None:
     axes.set_axis_off()
     axes.set(xlim=(0, 1), ylim=(1, 0))
     axes.set_title(
-        "→  Swizzle  →" if isinstance(rule, Xor) else "→  Layout  →", loc="center", y=1.12
+        "→  Swizzle  →" if isinstance(rule, Xor) else "→  Layout  →", loc="center", y=1.17
     )
     row, col = followed
     position = int(layout.position[followed])
@@ -225,15 +231,15 @@ def _draw_costs(axes: Axes, layout: Layout, requests: dict[str, Request], read: 
     axes.set_axis_off()
     axes.set(xlim=(0, 4.3), ylim=(1, 0))
     for left, (name, good, verdict, note) in zip((0, 1.3, 2.3, 3.3), cards, strict=True):
-        colour = style.USEFUL if good else style.WASTED
+        sign, colour = _SIGNS[good]
         axes.vlines(left + 0.02, 0.05, 1, color=colour, linewidth=3)
         write(axes, left + 0.07, 0.18, name, ha="left", size=9, color=style.PEER)
-        words = f"{'✓' if good else '✗'} {verdict}"
-        write(axes, left + 0.07, 0.52, words, ha="left", weight="bold", color=colour)
+        write(axes, left + 0.07, 0.52, f"{sign} {verdict}", ha="left", weight="bold", color=colour)
         write(axes, left + 0.07, 0.86, note, ha="left", size=9)
 
 
-def _places(layout: Layout) -> tuple[bool, str, str]:
+def _places(layout: Layout) -> tuple[bool | None, str, str]:
+    """None is neither good nor bad: no element is lost, provided that the array is enlarged."""
     if layout.collision:
         first, second = layout.collision
         return (
@@ -243,4 +249,5 @@ def _places(layout: Layout) -> tuple[bool, str, str]:
         )
     if layout.is_bijection:
         return True, "a bijection", f"{layout.bytes:,} bytes, none unused"
-    return True, "one each, with gaps", f"{layout.bytes:,} bytes, {layout.unused_bytes:,} unused"
+    plain = layout.position.size * layout.element_bytes
+    return None, "outgrows the tile", f"{layout.bytes:,} bytes, in place of {plain:,}"

@@ -33,7 +33,7 @@ def worst_load(places: np.ndarray, size: int, kernel: str | None = None) -> Requ
     with trace() as t:
         launch(out, torch.tensor(places, dtype=torch.int32), len(places), chunks)
     request = t.where(space="shared", kind="load").worst()
-    assert request is not None
+    assert request is not None, "The kernel of banks/readers.cu made no load from shared memory."
     return request
 
 
@@ -82,6 +82,13 @@ class Layout:
     @property
     def is_bijection(self) -> bool:
         return self.collision is None and self.unused_bytes == 0
+
+    @property
+    def furthest_outside(self) -> Element | None:
+        """The last element in memory, if it lies past the end of an array of rows x cols."""
+        if self.position.max() < self.position.size:
+            return None
+        return divmod(int(self.position.argmax()), self.cols)
 
     def element_at(self, offset: int) -> Element:
         """The element that starts `offset` bytes into the tile."""

@@ -49,11 +49,17 @@ class Controls:
                 [widgets.Box([*self.filters.values()], **wrap), self.evidence]
             ),
         }
-        tabs = widgets.Tab(list(pages.values()), titles=list(pages))
+        # Not a Tab. If a cell runs before Lab has found an idle moment to lay it out, a Tab's bar
+        # is never told that it is joining the page, and so never listens for clicks.
+        self.tabs = widgets.ToggleButtons(options=list(pages))
+        self._pages = pages
         top = widgets.Box([self.pick, self.upload], **wrap)
-        self._box = widgets.VBox([top, self.message, widgets.Box([self.image]), tabs])
+        self._box = widgets.VBox(
+            [top, self.message, widgets.Box([self.image]), self.tabs, *pages.values()]
+        )
 
         self.pick.observe(lambda _: self._show_pick(), "value")
+        self.tabs.observe(lambda _: self._show_page(), "value")
         self.against.observe(lambda _: self._show_comparison(), "value")
         self.upload.observe(lambda _: self._import(), "value")
         for name, control in self.filters.items():
@@ -69,8 +75,13 @@ class Controls:
     def _show_all(self) -> None:
         problems = self.bench.problems()
         self.message.value = problems._repr_html_() if problems else ""
+        self._show_page()
         self._show_pick()
         self._show_evidence()
+
+    def _show_page(self) -> None:
+        for title, page in self._pages.items():
+            page.layout.display = None if title == self.tabs.value else "none"
 
     def _show_pick(self) -> None:
         self.image.value = self.bench.curve(self.pick.value).png()

@@ -32,8 +32,12 @@ def kind_of(entry: Entry) -> str:
 def score_curve(ledger: Ledger, unit: str, pick: int | None, starts: Mapping[int, str]) -> Picture:
     """`starts` names the file that was imported at each of these entry numbers."""
     picture = Picture(height=4.2)
-    axes = picture.subplots()
     shown = dict(ledger.comparable())
+    if gains := gains_of_imports(ledger, starts):
+        axes, close_up = picture.subplots(1, 2, width_ratios=[3.2, 1])
+        _draw_gains(close_up, gains, shown, pick)
+    else:
+        axes = picture.subplots()
     top = max((entry.score or 0 for entry in shown.values()), default=0) or 1
     floor = -0.07 * top  # the strip for entries with no score
     height = {number: entry.score or floor for number, entry in shown.items()}
@@ -60,17 +64,51 @@ def score_curve(ledger: Ledger, unit: str, pick: int | None, starts: Mapping[int
     ticks = [tick for tick in axes.get_yticks() if 0 <= tick <= 1.1 * top]
     axes.set_yticks([floor, *ticks], ["no score", *(f"{tick:g}" for tick in ticks)])
     if shown:
-        axes.legend(ncols=7, loc="upper center", bbox_to_anchor=(0.47, -0.15), columnspacing=1.2)
+        handles, names = axes.get_legend_handles_labels()
+        picture.legend(handles, names, ncols=7, loc="outside upper center", columnspacing=1.2)
     leader = ledger.best()
     axes.set_title(
         f"Best verified: {leader.score:.2f}" if leader else "Nothing is verified", pad=28
     )
     picture.caption("Only a solid point can raise the staircase.")
+    if gains:
+        picture.caption("Right: each imported score, against the best verified one before them.")
     if left_out := len(ledger) - len(shown):
         picture.caption(
             f"Not drawn, being of a narrower scope or another model: {left_out} of {len(ledger)}."
         )
     return picture
+
+
+def gains_of_imports(ledger: Ledger, starts: Mapping[int, str]) -> dict[int, float]:
+    """For each imported entry with a score, its gain on the first ledger's best: 0.01 is 1%."""
+    first = min(starts, default=0)
+    scored = [(number, entry) for number, entry in ledger.comparable() if entry.score]
+    best = max((e.score or 0 for number, e in scored if number < first and e.verified), default=0)
+    return {n: (entry.score or 0) / best - 1 for n, entry in scored if best and n >= first}
+
+
+def _draw_gains(
+    axes: Axes, gains: Mapping[int, float], entries: Mapping[int, Entry], pick: int | None
+) -> None:
+    """A close-up of the imported entries. Beyond 2% either way, its scale is logarithmic."""
+    for kind, look in _LOOKS.items():
+        numbers = [number for number in gains if kind_of(entries[number]) == kind]
+        axes.plot(numbers, [100 * gains[n] for n in numbers], ls="", ms=5, **look)
+    if pick in gains:
+        axes.plot(pick, 100 * gains[pick], "o", ms=16, mfc=FOCUS, mec=INK, mew=0.5, zorder=1.5)
+    axes.axhline(0, color=INK, lw=1.1)
+    axes.set_yscale("symlog", linthresh=2)
+    ticks = [-100, -50, -20, -10, -5, -2, -1, 0, 1, 2, 5, 10, 20, 50, 100]
+    axes.set_yticks(ticks, [f"{tick:+}%" if tick else "0" for tick in ticks])
+    axes.minorticks_off()
+    low, high = 150 * min(gains.values()), 150 * max(gains.values())
+    axes.set(ylim=(min(low, -2.2), max(high, 2.2)), xlabel="entry")
+    axes.set_xlim(min(gains) - 0.8, max(gains) + 0.8)
+    axes.xaxis.set_major_locator(MaxNLocator(3, integer=True, min_n_ticks=1))
+    axes.grid(axis="y")
+    best = max((gain for number, gain in gains.items() if entries[number].verified), default=None)
+    axes.set_title("None verified" if best is None else f"Best new: {best:+.2%}", pad=28)
 
 
 def _draw_bands(axes: Axes, ledger: Ledger, starts: Mapping[int, str]) -> None:

@@ -30,12 +30,13 @@ def _highlight(lanes: np.ndarray, lane: int) -> np.ndarray:
 
 
 def mma_lanes(trace: Trace, lane: int) -> Picture:
-    """Who touched each element of the tensors a, b and c, in a launch of one warp."""
+    """Who touched each element of the three tensors, in a launch of one warp."""
     picture = Picture(height=4.3)
-    titles = {"a": "A: 16 × 16", "b": "B: 16 × 8", "c": "C: 16 × 8"}
-    for axes, name in zip(picture.subplots(1, 3, width_ratios=[2, 1, 1]), titles, strict=True):
+    panels = picture.subplots(1, 3, width_ratios=[2, 1, 1])
+    titles = ["A: 16 × 16", "B: 16 × 8", "C: 16 × 8"]
+    for axes, name, title in zip(panels, trace.launches[-1].arrays, titles, strict=False):
         lanes = trace.touched(name).lane
-        _draw_cells(axes, lanes, _highlight(lanes, lane), titles[name])
+        _draw_cells(axes, lanes, _highlight(lanes, lane), title)
     picture.caption(
         "Each element shows the lane that loaded or stored it. Yellow is the chosen lane's "
         "fragment; the shading tells apart groups of four lanes."

@@ -18,14 +18,18 @@ def resources(kernel: Any) -> dict[str, int]:
     return {"sm": sm, "registers": kernel.registers, "spills": kernel.spills}
 
 
-def tuning_picture(config: Any, kernel: Any, measured: Measurement) -> Picture:
+def tuning_picture(config: Any, kernel: Any, measured: Measurement, traced: Any = None) -> Picture:
     """`measured` holds "times", and the `resources` on the card that was timed. Without it, those
-    of `kernel` are shown."""
+    of `kernel` are shown. `traced` is a trace of the kernel, whose counts go underneath."""
     used = measured.value or resources(kernel)
     limits = hardware.generation(used["sm"])
     fit = hardware.occupancy(used["sm"], config.threads, used["registers"], config.shared_bytes)
-    picture = Picture(height=2.9)
-    room, speed = picture.subplots(1, 2, width_ratios=[3, 2])
+    picture = Picture(height=2.9 if traced is None else 3.7)
+    heights = [1] if traced is None else [3.4, 1]
+    grid = picture.add_gridspec(len(heights), 2, width_ratios=[3, 2], height_ratios=heights)
+    room, speed = picture.add_subplot(grid[0, 0]), picture.add_subplot(grid[0, 1])
+    if traced is not None:
+        _draw_counts(picture.add_subplot(grid[1, :]), traced)
     shares = {
         f"shared memory\n{config.shared_bytes / 1024:g} of {limits.shared // 1024} KiB": (
             config.shared_bytes / limits.shared
@@ -52,6 +56,20 @@ def tuning_picture(config: Any, kernel: Any, measured: Measurement) -> Picture:
         speed.set_title(f"{times.speedup('this', 'cuBLAS'):.2f} × cuBLAS")
         picture.caption(f"Right: longer is faster. {HOW_TO_READ_BARS}")
     return picture
+
+
+def _draw_counts(axes: Axes, traced: Any) -> None:
+    counts = {
+        "sectors loaded": traced.loads.global_sectors + traced.async_copies.global_sectors,
+        "wavefronts of shared loads": traced.loads.shared_wavefronts,
+        "barriers, for all warps": traced.count("bar"),
+        "warp instructions": traced.instructions,
+    }
+    for place, (name, count) in enumerate(counts.items()):
+        axes.text(place / len(counts), 0.5, f"{count:,}", weight="bold", size=12)
+        axes.text(place / len(counts), 0.05, name, size=9)
+    axes.set_title("Counted on one small product: less is better")
+    axes.set_axis_off()
 
 
 def _draw_shares(axes: Axes, shares: dict[str, float], blocks: int) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from helpers import devices, hardware
+from helpers.comparison import Diff, diff
 from helpers.course.measuring import measure
 from helpers.cuda.kernel import Kernel
 from helpers.hardware import KIB, WARP
@@ -130,6 +131,14 @@ def ring(nbytes: int, device: torch.device) -> torch.Tensor:
     return table
 
 
+def _check_trail(table: list[int], steps: int, reached: int) -> None:
+    at = 0
+    for _ in range(steps):
+        at = table[at]
+    if reached != at:
+        raise RuntimeError(f"`chase` left the trail: it ended at element {reached}, not {at}.")
+
+
 def latency() -> Measurement:
     """Cycles for each dependent load, against the bytes that the loads range over."""
     lib, chain = load("hierarchy/chase.cu"), load("hierarchy/arithmetic.cu").chain
@@ -139,7 +148,10 @@ def latency() -> Measurement:
     def walk(nbytes: int, shared: int = 0) -> float:
         result = _zeros(2, torch.int64)
         warm_up = min(nbytes, 2 * _properties().L2_cache_size) // LINE
-        lib.chase[1, 1, shared](ring(nbytes, devices.device), result, warm_up, steps)
+        table = ring(nbytes, devices.device)
+        lib.chase[1, 1, shared](table, result, warm_up, steps)
+        if nbytes == sizes[0]:
+            _check_trail(table.tolist(), warm_up + steps, int(result[1]))
         return round(int(result[0]) / steps, 1)
 
     def run() -> dict[str, Any]:
@@ -166,6 +178,19 @@ def _add_up(kernel: Kernel, x: torch.Tensor, warps: int, block_warps: int) -> Ca
     blocks = _properties().multi_processor_count * warps // block_warps
     totals = _zeros(blocks * block_warps * WARP)
     return partial(kernel[blocks, block_warps * WARP], totals, x, len(x))
+
+
+def check_streams() -> dict[str, Diff]:
+    """The kernels that `latency_hiding` and `block_sizes` time, each tried on a small tensor."""
+    x, threads = _random(4 * 1056), 96
+    results = {}
+    for name in (f"add_up<{loads}>" for loads in LOADS):
+        totals = _zeros(threads)
+        load("hierarchy/add_up.cu")[name][3, WARP](totals, x, len(x))
+        results[name] = diff(totals, x.view(-1, threads).sum(0))
+    y = torch.zeros_like(x)
+    load("hierarchy/copy.cu").copy_one[len(x) // threads, threads](y, x)
+    return results | {"copy_one": diff(y, x)}
 
 
 def latency_hiding() -> Measurement:

@@ -146,7 +146,7 @@ def hiding(timings: dict[str, Any], walk: Measurement) -> Picture:
         rates = [timing.gbps(f"{w},{loads}") for w in warps]
         look = {"color": colour, "marker": marker, "ms": 5}
         by_warps.plot(warps, rates, label=f"LOADS = {loads}", **look)
-        by_bytes.plot(warps * loads * WARP * 4, rates, ls="none", **look)
+        by_bytes.plot(warps * loads * WARP * 4, rates, lw=1, **look)
     best = max(map(timing.gbps, timing.samples))
     if walk:
         nanoseconds = plateaus(walk.value)["DRAM"][1] / walk.value["ghz"]
@@ -161,7 +161,7 @@ def hiding(timings: dict[str, Any], walk: Measurement) -> Picture:
     plain_log_axis(by_warps.xaxis)
     by_bytes.xaxis.set_major_formatter(_size)
     by_warps.set(title="More warps, or more loads", xlabel="resident warps in an SM", ylabel="GB/s")
-    by_bytes.set(title="The same points, by bytes in flight", xlabel="bytes in flight from an SM")
+    by_bytes.set(title="The same curves, by bytes in flight", xlabel="bytes in flight from an SM")
     by_warps.legend(loc="best", frameon=True, edgecolor="none", framealpha=1)
     picture.caption("Bytes in flight = warps × 32 lanes × loads × 4 bytes. Higher is faster.")
     return picture

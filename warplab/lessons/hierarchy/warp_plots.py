@@ -1,5 +1,6 @@
 """Lesson 1's plots of how blocks and warps are run: waves, schedulers, divergence, occupancy."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,9 @@ from helpers.pictures.style import (
 from helpers.timing.measurement import Measurement
 from helpers.timing.results import Benchmark
 from warplab.lessons.hierarchy.bars import WASTE, draw_columns, measured
+from warplab.lessons.hierarchy.passes import Pass, passes_of
 
+MOST_PASSES = 26  # rows that can be read
 CARDS = {generation.example: sm for sm, generation in hardware.GENERATIONS.items()}
 
 
@@ -81,21 +84,23 @@ def schedulers(busy: dict[str, Any]) -> Picture:
 
 
 def branch_passes(trace: Any) -> list[tuple[int, int, np.ndarray]]:
-    """(warp, line, active lanes) for each time that a warp of block 0 ran one of the loads."""
-    loads = trace.where(space="global", kind="load")
-    passes = [(r.warp, r.line, r.active) for site in loads for r in site.requests_of(block=0)]
-    return sorted(passes, key=lambda one: one[:2])
+    """(warp, first line, active lanes) for each set of lanes that ran together in block 0."""
+    return [(one.warp, min(one.lines, default=0), one.active) for one in passes_of(trace)]
 
 
 def divergence(trace: Any, timing: Measurement, run: int) -> Picture:
-    """The lanes that take each side of a branch, beside the time of `gpu.divergence`."""
-    picture = Picture(height=3.9)
+    """The lanes that ran each part of a kernel together, beside the time of `gpu.divergence`."""
+    picture = Picture(height=4.6)
     lanes, time = picture.subplots(1, 2, width_ratios=[3, 2])
-    _draw_passes(lanes, branch_passes(trace))
+    passes = passes_of(trace)
+    _draw_passes(lanes, passes)
     picture.caption(
-        "Left, from the trace: a row for each pass that a warp makes through one side of the "
-        "branch. Solid lanes work, and hatched lanes sit the pass out."
+        "Left, from the trace: a row for each set of lanes that a warp ran together, with its "
+        "lines of the kernel and its count of PTX instructions. Solid lanes work, and hatched "
+        "lanes sit the pass out."
     )
+    if len(passes) > MOST_PASSES:
+        picture.caption(f"These are the first {MOST_PASSES} rows of {len(passes)}.")
     time.set_title("Time, against run = 32")
     if not timing:
         note_panel(time, timing.label)
@@ -106,20 +111,26 @@ def divergence(trace: Any, timing: Measurement, run: int) -> Picture:
     return picture
 
 
-def _draw_passes(axes: Axes, passes: list[tuple[int, int, np.ndarray]]) -> None:
-    warps = len({warp for warp, _, _ in passes})
-    tops = [row + 0.5 * warp for row, (warp, _, _) in enumerate(passes)]
+def _draw_passes(axes: Axes, passes: list[Pass]) -> None:
+    rows = Counter(one.warp for one in passes)
+    diverging = sum(count > 1 for count in rows.values())
+    issued = sum(one.instructions for one in passes)
+    passes = passes[:MOST_PASSES]
+    tops = [row + 0.5 * one.warp for row, one in enumerate(passes)]
     axes.barh(tops, WARP, 0.8, -0.5, lw=0, **WASTE)
     cell = np.array([(-0.5, -0.42), (0.5, -0.42), (0.5, 0.42), (-0.5, 0.42)])
     cells = [
         cell + np.array([lane, top])
-        for top, (_, _, active) in zip(tops, passes, strict=True)
-        for lane in np.flatnonzero(active)
+        for top, one in zip(tops, passes, strict=True)
+        for lane in np.flatnonzero(one.active)
     ]
     axes.add_collection(PolyCollection(cells, facecolors=USEFUL, edgecolors="white", lw=0.8))
-    axes.set_yticks(tops, [f"warp {warp}, line {line}" for warp, line, _ in passes], fontsize=9)
-    axes.set(xlim=(-0.5, WARP - 0.5), ylim=(max([2.5 * warps - 1, *tops]), -0.6), xlabel="lane")
-    axes.set(title=f"{warps} warps make {len(passes)} passes", xticks=[0, 8, 16, 24, 31])
+    for top, one in zip(tops, passes, strict=True):
+        axes.text(WARP, top, f"{one.instructions:,}", va="center", size=8)
+    axes.set_yticks(tops, [f"warp {one.warp}, {one.where}" for one in passes], fontsize=8)
+    axes.set(xlim=(-0.5, WARP + 2), ylim=(max(2 * len(rows), tops[-1] + 0.6), -0.6))
+    title = f"{diverging} of {len(rows)} warps diverge: {issued:,} instructions"
+    axes.set(title=title, xlabel="lane", xticks=[0, 8, 16, 24, 31])
     axes.tick_params(length=0)
     axes.set_frame_on(False)
 

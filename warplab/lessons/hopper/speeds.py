@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from helpers import hardware
+from helpers.pictures.checked import CHECKED_FIRST
 from helpers.pictures.style import FOCUS, IDLE, INK, PEER, SERIES, USEFUL, USEFUL_PALE, Picture
 from helpers.pictures.timings import HOW_TO_READ_BARS, absent, draw_bars
 from helpers.timing.measurement import Measurement
@@ -20,7 +21,8 @@ def so_far(ladder: Measurement, rung: str) -> Picture:
     names = [*names[: names.index(rung) + 1], "cuBLAS"]
     picture = Picture(height=0.6 + 0.26 * len(names))
     draw_bars(picture.subplots(), ladder, names, PEERS)
-    picture.caption(f"{HOW_TO_READ_BARS} {ladder.label}")
+    picture.caption(f"{HOW_TO_READ_BARS} {CHECKED_FIRST}")
+    picture.caption(ladder.label)
     return picture
 
 
@@ -48,7 +50,7 @@ def waves_picture(sweep: Measurement, name: str, plan: Any) -> Picture:
     top.grid(axis="y")
     bottom.grid(axis="y")
     picture.caption("Each cliff is a size at which the tiles need one more wave.")
-    picture.caption(sweep.label)
+    picture.caption(f"{CHECKED_FIRST} {sweep.label}")
     return picture
 
 
@@ -68,4 +70,5 @@ def plan_picture(plan: Any, timing: Measurement) -> Picture:
     picture.caption("Left: the stages, and in yellow the barriers and the trays for C.")
     if timing.value:
         speed.set_title(f"{timing.value.speedup('this', 'cuBLAS'):.2f} × cuBLAS")
+        picture.caption(CHECKED_FIRST)
     return picture

@@ -4,6 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from helpers.pictures.checked import CHECKED_FIRST
 from helpers.pictures.style import (
     MARKERS,
     PEER,
@@ -47,7 +48,8 @@ def costs_picture(chosen: Costs, default: Costs, timing: Measurement) -> Picture
         )
     size = " × ".join(map(str, TRACED))
     picture.caption(
-        f"Above: the sm_80 code (mma.sync), traced at M × N × K = {size}. Less is better."
+        f"Above: the sm_80 code (mma.sync), traced at M × N × K = {size}. Less is better. "
+        "✓ Checked: the product is right."
     )
     title, times = f"Speed at {timings.SIDE}³", timing
     if timing:
@@ -80,6 +82,7 @@ def trials_picture(trials: Measurement, side: int) -> Picture:
     axes.set_title(f"At {side}³ the autotuner keeps {names[0]}")
     axes.tick_params(axis="y", length=0, labelsize=8.5)
     picture.caption("Tiles are block_m × block_n × block_k. Times are of the GPU alone.")
+    picture.caption("✓ The product of the setting that it keeps was checked.")
     return picture
 
 
@@ -115,5 +118,5 @@ def sweep_picture(sweep: Measurement) -> Picture:
         "Left and right: the kernel alone, with a cold L2 cache. Middle: the wall time of "
         f"{timings.CALLS_IN_A_ROW} calls in a row, divided by {timings.CALLS_IN_A_ROW}."
     )
-    picture.caption(sweep.label)
+    picture.caption(f"{CHECKED_FIRST} {sweep.label}")
     return picture

@@ -2,16 +2,17 @@
 
 import re
 import textwrap
-from functools import cache
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import torch
 
 from helpers import hardware, trace
+from helpers.comparison import Diff
 from helpers.course.listings import Listing
 from helpers.dsl.tilelang_kernel import TileKernel
 from helpers.tables import Table
+from warplab.lessons.softmax.accuracy import compare
 from warplab.lessons.softmax.timings import WIDTH, check_tile
 
 
@@ -50,16 +51,16 @@ class BlockCost(NamedTuple):
     reads: float
     barriers: float  # for each row
     instructions: float  # for each element, counted once for each thread
+    result: Diff
 
 
-@cache
 def block_cost(solution: ModuleType, BLOCK_N: int, BLOCK_M: int, threads: int) -> BlockCost:
-    """Trace one block of the module's tl_softmax along rows of WIDTH."""
+    """Trace one block of the module's tl_softmax along rows of WIDTH, and check it."""
     check_tile(BLOCK_N, BLOCK_M, threads)
     x = torch.randn(BLOCK_N, WIDTH, generator=torch.Generator().manual_seed(0))
     with trace() as t:
         compiled = solution.tl_softmax.compile(x, BLOCK_N=BLOCK_N, BLOCK_M=BLOCK_M, threads=threads)
-        compiled(x)
+        y = compiled(x)
     return BlockCost(
         elements=max(BLOCK_N * BLOCK_M / threads, 1),
         registers=compiled.registers,
@@ -67,6 +68,7 @@ def block_cost(solution: ModuleType, BLOCK_N: int, BLOCK_M: int, threads: int) -
         reads=reads_of(t, x),
         barriers=t.count("bar") / (threads // hardware.WARP) / BLOCK_N,
         instructions=t.instructions * hardware.WARP / x.numel(),
+        result=compare(y, x),
     )
 
 

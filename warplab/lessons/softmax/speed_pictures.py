@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from matplotlib.patches import Rectangle
 
 from helpers.pictures import style
+from helpers.pictures.checked import CHECKED_FIRST, with_check
 from helpers.pictures.style import Picture
 from helpers.pictures.timings import HOW_TO_READ_BARS, draw_bars
 from helpers.timing.measurement import Measurement
@@ -67,7 +68,7 @@ def tile_costs(cost: BlockCost, timing: Measurement) -> Picture:
     bars.set_title(title)
     draw_bars(bars, timing, peers=("copy", "torch.softmax"))
     picture.caption(f"The counts are of the sm_80 code. {RATES} {HOW_TO_READ_BARS}")
-    return picture
+    return with_check(picture, cost.result)
 
 
 def bandwidth(timing: Measurement) -> Picture:
@@ -97,5 +98,5 @@ def bandwidth(timing: Measurement) -> Picture:
     axes.legend(loc="lower left")
     copy = sorted(result.gbps("copy") for result in timing.value)[len(WIDTHS) // 2]
     picture.caption(f"The copy moves {copy:,.0f} GB/s. tl_softmax has its default tile, 16 × 256.")
-    picture.caption(timing.label)
+    picture.caption(f"{CHECKED_FIRST} {timing.label}")
     return picture
