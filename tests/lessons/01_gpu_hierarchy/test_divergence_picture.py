@@ -72,8 +72,3 @@ def test_a_picture_says_whether_its_kernels_were_right():
     failed = pictures.with_check(Picture(), {"naive": right, "tiled": wrong, "wide": wrong})
     words = " ".join(failed.get_suptitle().split())
     assert words == f"✗ FAIL for tiled: {wrong.summary} Also wrong: wide." and not failed.captions
-
-
-def test_a_missing_array_is_answered_with_those_of_the_trace():
-    with pytest.raises(ValueError, match="no array `y`. It has: `out`, `a`"):
-        pictures.thread_map(traced(""), "y")

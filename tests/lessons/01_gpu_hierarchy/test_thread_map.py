@@ -126,8 +126,8 @@ def test_cells_too_small_for_numbers_get_one_for_each_patch(lib):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"array": "z"}, "holds stores of y, loads of x"),
-        ({"array": "x", "kind": "store"}, "Nothing matches"),
+        ({"array": "z"}, "no array `z`. It has: `y`, `x`"),
+        ({"array": "x", "kind": "store"}, "no store of `x`. The trace holds stores of y"),
         ({"kind": "read"}, "kind is one of"),
         ({"by": "core"}, "by is one of"),
         ({"launch": 3}, "no launch 3"),
