@@ -55,11 +55,9 @@ def _parse(path: Path, content: bytes) -> tuple[Recording, ...]:
         if document["version"] > VERSION:
             mend = "Upgrade Warplab."
             raise ValueError(f"it has version {document['version']}, and this reads {VERSION}")
-        *names, optional = (field.name for field in fields(Recording))
-        return tuple(
-            Recording(*(entry[name] for name in names), entry.get(optional))
-            for entry in document["recordings"]
-        )
+        names = [field.name for field in fields(Recording)]
+        entries = ({"launchers": None} | entry for entry in document["recordings"])
+        return tuple(Recording(*(entry[name] for name in names)) for entry in entries)
     except (ValueError, TypeError, KeyError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise RecordingError(f"{path} cannot be read as recordings: {cause}. {mend}") from None
