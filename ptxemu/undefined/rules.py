@@ -9,12 +9,12 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptxemu.datatypes import FLOATS, PRED, TYPES, UNITS, Array, squeezed
+from ptxemu.datatypes import FLOATS, PRED, TYPES, UNITS, Array, join, split, squeezed
 from ptxemu.program.instruction import Instruction
 from ptxemu.syntax.tree import Register
 from ptxemu.undefined.marks import Mark, either, extremes, origin_of, partly, wholly
@@ -46,12 +46,17 @@ def rule_for(opcode: str) -> Rule:
         return _spoil if "pack" in modifiers else _convert
     if name in _BITWISE:
         return _bitwise
-    if name != "setp" and types and all(type.endswith("x2") for type in types):
-        return _in_halves
-    if on_integers and name == "setp" and len(modifiers) == 2:
+    if types and types[-1].endswith("x2"):
+        return partial(_in_parts, 2)
+    if name[0] == "v" and name[-1] in "24" and "add" not in modifiers:
+        return partial(_in_parts, 4 // int(name[-1]))
+    if not on_integers or {"sat", "cc"} & {*modifiers}:
+        return _spoil
+    if name == "setp" and len(modifiers) == 2:
         return _compare
-    upwards = name in ("add", "sub", "neg", "mul", "mad") and not {"hi", "sat", "cc"} & {*modifiers}
-    return _carry_upwards if on_integers and upwards else _spoil
+    if name in ("add", "sub"):
+        return _sum
+    return _product if name in ("mul", "mad") and "hi" not in modifiers else _spoil
 
 
 def _spoil(group: Group, instruction: Instruction, inputs: Inputs) -> Outputs:
@@ -59,10 +64,17 @@ def _spoil(group: Group, instruction: Instruction, inputs: Inputs) -> Outputs:
     return {register: wholly(register.type, origin) for register in instruction.writes}
 
 
-def _in_halves(group: Group, instruction: Instruction, inputs: Inputs) -> Outputs:
+def _in_parts(size: int, group: Group, instruction: Instruction, inputs: Inputs) -> Outputs:
+    """For numbers of `size` bytes that are packed in a register."""
+    if any(register.type is PRED for register in inputs):
+        return _spoil(group, instruction, inputs)
     bits = reduce(np.bitwise_or, (mark.bits for mark in inputs.values()))
-    halves = (bits << 16 != 0) * np.uint32(0xFFFF) | (bits >> 16 != 0) * np.uint32(0xFFFF_0000)
-    return dict.fromkeys(instruction.writes, Mark(halves, origin_of(inputs.values())))
+    spoilt, origin = split(bits, UNITS[size]) != 0, origin_of(inputs.values())
+    if instruction.name == "setp":  # a predicate for each part
+        pairs = zip(instruction.targets, np.moveaxis(spoilt, 3, 0), strict=False)
+        return {target: wholly(PRED, origin * part) for target, part in pairs if target}
+    mark = Mark(join(-spoilt.astype(UNITS[size]), bits.dtype), origin)
+    return dict.fromkeys(instruction.writes, mark)
 
 
 def _convert(group: Group, instruction: Instruction, inputs: Inputs) -> Outputs:
@@ -77,7 +89,13 @@ def _convert(group: Group, instruction: Instruction, inputs: Inputs) -> Outputs:
     return {target: result}
 
 
-def _carry_upwards(group: Group, instruction: Instruction, inputs: Inputs) -> Outputs:
+def _sum(group: Group, instruction: Instruction, inputs: Inputs) -> Outputs:
+    """An undefined bit spoils its own place, and those that a carry from it can reach."""
+    carried = _bitwise(group, instruction, inputs)
+    return {target: reduce(either, inputs.values(), mark) for target, mark in carried.items()}
+
+
+def _product(group: Group, instruction: Instruction, inputs: Inputs) -> Outputs:
     """The bits below the lowest undefined one are sound, and so is a product with zero."""
     (target,), result = instruction.writes, None
     for place, register in enumerate(instruction.sources):
@@ -125,7 +143,7 @@ def _bitwise(group: Group, instruction: Instruction, inputs: Inputs) -> Outputs:
     for corner, trial in _corners(group, instruction, inputs):
         step(trial)
         results[corner] = trial.registers
-    steering = instruction.sources[_BITWISE[instruction.name] :]
+    steering = instruction.sources[_BITWISE.get(instruction.name, 2) :]
     astray = origin_of(inputs.get(register) for register in steering if register)
     outputs: Outputs = {}
     for target in instruction.writes:

@@ -206,6 +206,9 @@ class Tracker(Observer):
             return found
         if (marked := overlaid([found, operands])) is None:
             return None
+        if not {"and", "or", "xor"} & {*modifiers}:  # any bit may affect any other
+            worst = highest(marked)[..., None]
+            marked = ((worst | 0xFF) * (worst != 0)).repeat(access.port.width, axis=3)
         for part in access.parts:
             self._spread(access.port, part, marked)
         if operands is not None:  # a thread may find what another has just put there

@@ -85,3 +85,48 @@ def test_a_barrier_for_more_threads_than_come():
 )
 def test_a_barrier_that_no_gpu_has(call, words):
     assert words in str(fault_of("barrier", call, 1, 64, before=NAMED))
+
+
+# NVRTC merges the store before each of these returns with the one at the end.
+@pytest.mark.parametrize(
+    "body",
+    [
+        """if (t >= 40) {
+            out[i] = 7;
+            return;
+        }
+        __syncthreads();
+        out[i] = 7;""",
+        """int v = 7;
+        if (t >= 40) { if (v > out[i]) out[i] = v; return; }
+        __syncthreads();
+        if (v > out[i]) out[i] = v;""",
+        """_Pragma("unroll 1") for (int g = blockDim.x / 2; g; g /= 2) {
+            __syncthreads();
+            if (t >= g) {
+                out[i] = 7;
+                return;
+            }
+        }
+        out[i] = 7;""",
+    ],
+)
+def test_threads_that_return_early_have_not_gone_round_a_barrier(body):
+    assert run_cuda(body, 2, 64) == [7] * 128
+
+
+def test_threads_with_nothing_left_to_do_have_not_gone_round_a_barrier():
+    assert run_cuda("if (t < 40) { __syncthreads(); out[t] = 1; }", 1, 64) == [1] * 40 + [0] * 24
+
+
+def test_a_whole_block_may_go_round_a_barrier():
+    body = "if (blockIdx.x % 2) { out[i] = 1; __syncthreads(); } atomicAdd(out + i, 1);"
+    assert run_cuda(body, 4, 64) == ([1] * 64 + [2] * 64) * 2
+
+
+def test_a_return_in_a_comment_excuses_nothing():
+    body = """if (t < 40) {  // the others have nothing to return
+        __syncthreads();  // here
+    }
+    out[t] = 1;"""
+    assert "thread 40 goes round" in str(fault_of("barrier", body, 1, 64))

@@ -86,3 +86,9 @@ def test_cooperative_groups():
     out[t] = sum;"""
     wanted = [6400000 + t // 8 * 64 + 28 + 11000 * (t % 3 == 0) for t in range(64)]
     assert run_cuda(body, 1, 64, before) == wanted
+
+
+def test_lanes_in_two_arms_do_not_meet_with_different_masks():
+    body = """if (lane == 0) { asm volatile("bar.warp.sync 3; // first"); out[t] = 1; }  // here
+    else if (lane < 3) { asm volatile("bar.warp.sync 7;"); atomicAdd(out + t, 1); }  // here"""
+    assert "never come" in str(fault_of("barrier", body))
