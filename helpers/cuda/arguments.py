@@ -57,6 +57,14 @@ def _kind_of(value: Any) -> str:
     return "a tensor" if isinstance(value, torch.Tensor) else f"a {type(value).__name__}"
 
 
+def copy_advice(method: str) -> str:
+    """The mend for a tensor that lies badly in memory. A result would be lost with its copy."""
+    return (
+        f"For an input, pass tensor.{method}(). For an output, keep that copy in a variable, "
+        "pass it, and call tensor.copy_(copy) after the launch"
+    )
+
+
 class Parameter:
     """One parameter. `convert` raises TypeError with the end of a sentence about it."""
 
@@ -104,7 +112,7 @@ class Parameter:
         if not value.is_contiguous():
             raise TypeError(
                 "takes a contiguous tensor, since a kernel sees only an address; "
-                f"this one has strides {value.stride()}. Pass tensor.contiguous()"
+                f"this one has strides {value.stride()}. {copy_advice('contiguous')}"
             )
         return value
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from helpers.cuda.arguments import Parameter as CudaParameter
+from helpers.cuda.arguments import copy_advice
 from helpers.errors import ArgumentError, KernelError
 
 # A number, the name of a parameter or of a dynamic size, or [operation, *operands].
@@ -149,5 +150,5 @@ def _check_sizes(parameter: Parameter, values: dict[str, Any]) -> None:
     strides = [evaluate(stride, values) for stride in parameter.strides] or packed
     steps = zip(shape, strides, tensor.stride(), strict=True)
     if tensor.numel() and any(size > 1 and wanted != actual for size, wanted, actual in steps):
-        mend = ". Pass tensor.contiguous()" if strides == packed else ""
+        mend = f". {copy_advice('contiguous')}" if strides == packed else ""
         raise TypeError(f"takes a tensor with strides {strides}, not {list(tensor.stride())}{mend}")

@@ -42,12 +42,14 @@ def _check_matrix(name: str, tensor: torch.Tensor) -> None:
         raise ValueError(
             f"{name} has dtype {tensor.dtype}; these kernels take float16 or bfloat16."
         )
+    # A result that went into a copy would be lost with it.
+    output = "Let the kernel fill a new tensor, and then call c.copy_(new)."
     if not tensor.is_contiguous():
-        raise ValueError(f"{name} is not contiguous. Pass {name}.contiguous().")
+        mend = output if name == "c" else f"Pass {name}.contiguous()."
+        raise ValueError(f"{name} is not contiguous. {mend}")
     if tensor.data_ptr() % 16:
-        raise ValueError(
-            f"{name} is misaligned: it must start at a multiple of 16 bytes. Clone it."
-        )
+        mend = output if name == "c" else f"Pass {name}.clone()."
+        raise ValueError(f"{name} is misaligned: it must start at a multiple of 16 bytes. {mend}")
 
 
 def _overlap(x: torch.Tensor, y: torch.Tensor) -> bool:

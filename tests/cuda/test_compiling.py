@@ -241,3 +241,11 @@ def test_an_error_uses_the_names_that_the_learner_knows():
             __shared__ float s[12289];
             s[threadIdx.x] = *x; __syncthreads(); *x = s[(int)x[1]]; }""")
     assert "'reverse' uses too much shared data (49,156 bytes, 49,152 max)" in str(caught.value)
+
+
+def test_the_advice_for_a_strided_output_keeps_the_result():
+    fill, out = load(FILL, {"VALUE": 7}).fill, torch.zeros(2, 2, dtype=torch.int32).T
+    with pytest.raises(TypeError, match=r"For an output.*tensor.copy_\(copy\)"):
+        fill[1, 4](out)
+    fill[1, 4](copy := out.contiguous())
+    assert out.copy_(copy).eq(7).all()
