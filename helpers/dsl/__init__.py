@@ -1,10 +1,11 @@
 """Runs kernels of the Python kernel languages (DSLs) on the GPU or the emulator.
 
-Each DSL has an adapter module, the only place that touches its internals, with three functions:
+Each DSL has an adapter module, the only place that touches its internals, with four functions:
 
     install()                make the DSL's launches choose the GPU or the emulator; may be repeated
     adopt(kernel)            a launchable form of a kernel that was defined outside `load`
     python_function(kernel)  the function or functions under one of its kernels; else None
+    surroundings(kernel)     the globals, closures and helpers that its next launch will use
 
 No DSL is imported before the learner's code asks for it.
 """
@@ -56,6 +57,14 @@ def python_function(kernel: Any) -> Any:
     """The function, or the list of functions, under a DSL's kernel; None for anything else."""
     found = (adapter.python_function(kernel) for adapter in _adapters_in_use())
     return next((function for function in found if function is not None), None)
+
+
+def outside_values(kernel: Any) -> dict[str, list[str]]:
+    """What a DSL's kernel takes from outside its own text, by name; empty for anything else."""
+    for adapter in _adapters_in_use():
+        if adapter.python_function(kernel) is not None:
+            return adapter.surroundings(kernel).values
+    return {}
 
 
 def _adapters_in_use() -> Iterator[ModuleType]:

@@ -15,10 +15,11 @@ from typing import Any
 
 import ninetoothed
 from ninetoothed.generation import CodeGenerator, _Inliner
-from ninetoothed.jit import _Handle
+from ninetoothed.jit import JIT, _Handle
 
 from helpers.dsl import triton_adapter
 from helpers.dsl.source_lines import Origin, origins
+from helpers.dsl.surroundings import Surroundings
 
 # `make` stores the arranged tensors on the application, so two threads must take turns.
 _making = threading.RLock()
@@ -31,6 +32,8 @@ def install() -> None:
         CodeGenerator.visit = _keeping_lines(CodeGenerator.visit)
         _Inliner.visit = _keeping_lines(_Inliner.visit)
         ninetoothed.make = _noting_arrangement(ninetoothed.make)
+        JIT.__call__ = _noting_surroundings(JIT.__call__)
+        _Handle.__call__ = _warning_if_stale(_Handle.__call__)
 
 
 def adopt(kernel: Any) -> Any:
@@ -45,6 +48,10 @@ def python_function(kernel: Any) -> list[Callable[..., Any]] | None:
     origin = origins.get(kernel._source)
     application = origin.function if origin else kernel._kernel.fn
     return [*getattr(kernel, "_arrangements", []), application]
+
+
+def surroundings(kernel: Any) -> Surroundings:
+    return getattr(kernel, "_built_with", None) or Surroundings(*python_function(kernel) or ())
 
 
 def generated_triton(kernel: Any) -> str:
@@ -85,9 +92,33 @@ def _noting_arrangement(make: Callable[..., Any]) -> Callable[..., Any]:
         named = inspect.isfunction(arrangement) and arrangement.__name__ != "<lambda>"
         if isinstance(kernel, _Handle) and named:
             kernel._arrangements = [arrangement]
+        if isinstance(kernel, _Handle):
+            application = origins[kernel._source].function
+            kernel._built_with = Surroundings(arrangement, application, closures=False)
         return kernel
 
     return noting
+
+
+def _noting_surroundings(build: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(build)
+    def noting(jit: JIT) -> Any:
+        kernel = build(jit)
+        kernel._built_with = Surroundings(jit.func, closures=False)
+        return kernel
+
+    return noting
+
+
+def _warning_if_stale(launch: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(launch)
+    def warning(kernel: Any, /, *arguments: Any, **options: Any) -> Any:
+        if built_with := getattr(kernel, "_built_with", None):
+            maker = "its ninetoothed.make or @ninetoothed.jit"
+            built_with.warn_if_changed(kernel._kernel.__name__, maker)
+        return launch(kernel, *arguments, **options)
+
+    return warning
 
 
 def _keeping_lines(visit: Callable[..., Any]) -> Callable[..., Any]:

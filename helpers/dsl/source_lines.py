@@ -1,5 +1,6 @@
 """Leads a line of generated Triton, or of its PTX, back to the line that the learner wrote."""
 
+import inspect
 import linecache
 import re
 from collections.abc import Callable, Mapping
@@ -13,6 +14,22 @@ class Origin:
 
     function: Callable[..., Any]
     lines: Mapping[int, int]
+
+    def advice_on(self, name: str) -> str:
+        """A line to add for a name that the generated file lacks, if the learner did define it."""
+        scope = self.function.__globals__ | inspect.getclosurevars(self.function).nonlocals
+        if name not in scope:
+            return ""
+        unseen = f"\nNineToothed copies only the application's text, so it cannot see `{name}`."
+        if inspect.ismodule(scope[name]) or callable(scope[name]):
+            return f"{unseen} Use a function of ninetoothed.language, such as ntl.exp."
+        if not isinstance(scope[name], int | float):
+            return f"{unseen} Write its value in the application."
+        return (
+            f"{unseen} Write {scope[name]!r} here, or make it a parameter: add it to the "
+            "arrangement and the application, give make a Tensor(0) for it, and pass it at the "
+            "launch."
+        )
 
 
 origins: dict[str, Origin] = {}  # by the name of the generated file

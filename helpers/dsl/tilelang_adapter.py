@@ -29,9 +29,12 @@ from tilelang.transform.pass_config import normalize_pass_configs
 from helpers import devices
 from helpers.cuda import toolkit
 from helpers.cuda.compiler import nvrtc_version
+from helpers.dsl import tilelang_following as following
 from helpers.dsl import tilelang_messages as messages
+from helpers.dsl.surroundings import Surroundings
 from helpers.dsl.tilelang_build import Lowered, Program, alias, cached_lowering
 from helpers.dsl.tilelang_kernel import TileKernel
+from helpers.dsl.tilelang_names import with_legal_names
 from helpers.dsl.tilelang_signature import Expression, Parameter, Signature, check_rank, refusal
 from helpers.errors import ArgumentError, KernelError, PlainError
 
@@ -51,6 +54,7 @@ def install() -> None:
     jit.cached = _compile  # type: ignore[attr-defined]
     JITImpl.__call__ = _deferring(_explained(JITImpl.__call__))
     JITImpl.get_tir = _explained(_watching(JITImpl.get_tir))
+    following.install()
     AutoTuner.set_compile_args = _needing_gpu(AutoTuner.set_compile_args)
     Builder.set_fileline = _keeping_own_lines(Builder.set_fileline)
     if "TILELANG_PRINT_ON_COMPILATION" not in os.environ:
@@ -73,6 +77,10 @@ def python_function(kernel: Any) -> Any:
     if isinstance(kernel, tirx.PrimFunc | TileKernel):
         return vars(kernel).get("orig_func")
     return None
+
+
+def surroundings(kernel: Any) -> Surroundings:
+    return following.built_with(kernel) or Surroundings(python_function(kernel))
 
 
 def _is_from_tilelang(thing: Any) -> bool:
@@ -172,6 +180,7 @@ def _compile(func: Any, out_idx: list[int] | int | None, **options: Any) -> Any:
     target = str(options["target"] or "auto")
     if target != "auto" and "cuda" not in target:  # for a CPU, or another maker's GPU
         return compile_natively(func=func, out_idx=out_idx, **options)
+    original, func = func, with_legal_names(func)
     if odd := _odd_parameter(func):
         if devices.has_gpu():
             return _build_for_gpu(func, out_idx, options)
@@ -182,8 +191,9 @@ def _compile(func: Any, out_idx: list[int] | int | None, **options: Any) -> Any:
         _signature(func, out_idx),
         functools.partial(_lower, func, configs, flags),
         functools.partial(_build_for_gpu, func, out_idx, options),
+        following.built_with(original),
     )
-    vars(kernel)["orig_func"] = getattr(func, "orig_func", None)
+    vars(kernel)["orig_func"] = getattr(original, "orig_func", None)
     if not _launch_follows.get():
         kernel.prepare()
     return kernel

@@ -9,7 +9,9 @@ import torch
 
 from helpers import devices, edits, hardware
 from helpers.cuda import shapes
+from helpers.cuda.arguments import copy_advice
 from helpers.dispatch import EMULATED_ARCH, gpu_for
+from helpers.dsl.surroundings import Surroundings
 from helpers.dsl.tilelang_build import Program
 from helpers.dsl.tilelang_signature import Signature, evaluate, scalar_bytes
 from helpers.emulation import emulate
@@ -30,7 +32,9 @@ class TileKernel:
         signature: Signature,
         lower: Callable[[str], Program],
         build_for_gpu: Callable[[], Any],
+        built_with: Surroundings | None = None,
     ) -> None:
+        self._built_with = built_with
         self.signature = signature
         self._input_names = [parameter.name for parameter in signature.inputs]
         self._lower = lower
@@ -93,6 +97,8 @@ class TileKernel:
     def __call__(self, *arguments: Any) -> Any:
         if function := vars(self).get("orig_func"):
             edits.require_current(function)
+        if self._built_with:
+            self._built_with.warn_if_changed(self.signature.kernel, "the code that builds it")
         tensors = [argument for argument in arguments if isinstance(argument, torch.Tensor)]
         named = zip(self._input_names, arguments, strict=False)
         places = [(name, x.device) for name, x in named if isinstance(x, torch.Tensor)]
@@ -120,7 +126,7 @@ class TileKernel:
                     "misaligned",
                     f"{self.signature.kernel} reads or writes `{name}` in vectors, so it must "
                     f"start at a multiple of {VECTOR_BYTES} bytes, and this tensor starts {past} "
-                    "past one. Pass tensor.clone().",
+                    f"past one. {copy_advice('clone')}.",
                 )
 
     def _explain_refusal(self, arguments: tuple[Any, ...], error: Exception) -> None:

@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Mapping
 from pathlib import Path
 
+from helpers.dsl.tilelang_names import advice_on_calls
 from helpers.errors import CompileError, LimitError
 
 _LIBRARIES = ("tilelang", "tvm", "tvm_ffi", "torch", "helpers.dsl", "helpers.cuda", "ptxemu")
@@ -93,7 +94,13 @@ def python_error(error: Exception) -> Exception:
     if isinstance(error, NameError | AttributeError | TypeError | KeyError | AssertionError):
         message = f"{type(error).__name__}: {message}"
     name, text = shown_name(frame.filename), text_of(frame.filename)
-    return CompileError(_located(message, name, frame.lineno, text), frame.lineno, name, str(error))
+    scope = [running for running, _ in traceback.walk_tb(error.__traceback__)][frames.index(frame)]
+    statement = "\n".join(text.split("\n")[(frame.lineno or 1) - 1 : frame.end_lineno])
+    mends = advice_on_calls(
+        error, statement, scope.f_builtins | scope.f_globals | {**scope.f_locals}
+    )
+    message = "\n".join([_located(message, name, frame.lineno, text), *mends])
+    return CompileError(message, frame.lineno, name, str(error))
 
 
 def lowering_error(error: Exception) -> CompileError | LimitError:

@@ -29,7 +29,9 @@ from triton.runtime.errors import OutOfResources, PTXASError
 from helpers import devices, edits, hardware
 from helpers.cuda import shapes
 from helpers.dispatch import EMULATED_SM, gpu_for
-from helpers.dsl.source_lines import with_sources, written_as, written_at, written_in
+from helpers.dsl import triton_following, triton_interpreter
+from helpers.dsl.source_lines import origins, with_sources, written_as, written_at, written_in
+from helpers.dsl.surroundings import Surroundings
 from helpers.emulation import emulate
 from helpers.errors import ArgumentError, CompileError, KernelError, LimitError, NeedsGPU
 from helpers.progress import Progress
@@ -72,7 +74,9 @@ def install() -> None:
     if not isinstance(driver, _ChoosingDriver):
         driver.__class__ = _ChoosingDriver
         JITFunction.run = _on_either_device(JITFunction.run, _emulate_kernel)
+        JITFunction.run = triton_following.following(JITFunction.run)
         Autotuner.run = _on_either_device(Autotuner.run, _emulate_autotuned)
+        triton_interpreter.replace()
 
 
 def adopt(kernel: Any) -> Any:
@@ -86,6 +90,10 @@ def python_function(kernel: Any) -> Callable[..., Any] | None:
     while not inspect.isfunction(kernel):  # autotune and heuristics wrap jit
         kernel = kernel.fn
     return kernel
+
+
+def surroundings(kernel: Any) -> Surroundings:
+    return Surroundings(python_function(kernel))
 
 
 def compiled_by(launch: Callable[[], object]) -> Compiled:
@@ -182,7 +190,8 @@ def _on_either_device(native: Callable[..., Any], emulated: Callable[..., Any]) 
         if _emulating.get() is not None:  # an autotuner has chosen, and deals with errors itself
             return dispatch(kernel, arguments, options)
         edits.require_current(written_as(python_function(kernel)))
-        token = _emulating.set(gpu_for(_places(kernel, arguments, options)) is None)
+        gpu = gpu_for(_places(kernel, arguments, options))
+        token = _emulating.set(triton_interpreter.is_asked_for() or gpu is None)
         try:
             compiled = dispatch(kernel, arguments, options)
         except OutOfResources as error:
@@ -331,4 +340,7 @@ def _plain_error(kernel: Any, error: CompilationError) -> CompileError:
     line = written_at(function, definition + getattr(error.node, "lineno", 1) - 1)
     quoted = linecache.getline(file, line).strip()
     message = f"In {function.__name__}, line {line}: {reason}\n    {quoted}"
+    missing = re.search(r"(\w+) is not defined", reason)
+    if missing and (origin := origins.get(function.__code__.co_filename)):
+        message += origin.advice_on(missing[1])
     return CompileError(message, line, file, str(error))

@@ -81,3 +81,40 @@ def test_cells_run_with_no_gpu_and_no_compiler(tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+INTERPRETED = [
+    """import os
+os.environ["TRITON_INTERPRET"] = "1"
+import torch, triton, triton.language as tl
+
+@triton.jit
+def total(y, x):
+    values = tl.load(x + tl.arange(0, 16)) + tl.zeros((16,), tl.float32)
+    tl.store(y, values.sum() + tl.max(values))
+""",
+    "%load_ext helpers",
+    """from helpers import KernelError
+y = torch.zeros(1)
+total[(1,)](y, torch.ones(16))
+assert y == 17
+try:
+    total[(1,)](y, torch.ones(64)[:10])
+except KernelError as error:
+    assert error.kind == "out-of-bounds", error
+else:
+    raise AssertionError("no fault")
+""",
+]
+
+
+def test_triton_interpret_set_before_the_imports_goes_to_the_emulator():
+    done = subprocess.run(
+        [sys.executable, "-c", SHELL],
+        input=json.dumps(INTERPRETED),
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stderr.count("TRITON_INTERPRET is set") == 1

@@ -277,3 +277,50 @@ def test_a_gpu_without_nvcc_uses_nvrtc(written, monkeypatch):
     monkeypatch.setattr(tilelang.env, "CUDA_HOME", "/nowhere")
     kernel, x = written("B[i] = 5 * A[i]").compile(N=32), torch.randn(32, device="cuda")
     assert kernel.execution_backend == "nvrtc" and torch.equal(kernel(x), 5 * x)
+
+
+def test_a_variable_may_have_a_name_that_cpp_reserves(device):
+    @tilelang.jit
+    def reserved(this, template: T.float32):
+        case = T.dynamic("case")
+        this: T.Tensor((case,), T.float32)
+        default = T.empty((case,), T.float32)
+        with T.Kernel(1, threads=32) as operator:
+            private = T.alloc_fragment(32, T.float32)
+            T.copy(this[operator * 32], private)
+            for switch in T.Parallel(32):
+                new = private[switch] * template
+                new_ = new + 1
+                max = T.max(new, new_)
+                default[switch] = max + new
+        return default
+
+    x = torch.arange(20.0, device=device)
+    assert torch.equal(load(reserved)(x, 2.0), 4 * x + 1)
+
+
+@pytest.mark.parametrize(
+    ("value", "mend"),
+    [
+        ("max(A[i], 0)", "Write T.max(a, b)"),
+        ("min(i, 3)", "Write T.min(a, b)"),
+        ("abs(A[i] - 1)", "Write T.abs."),
+        ("float(i)", "Write T.cast(x, T.float32)"),
+        ("T.sqrt(math.exp(A[i]))", "math.exp cannot take a value that the kernel computes"),
+        ("root(A[i])", "Write T.sqrt."),
+        ("math.gamma(A[i])", "Build it from"),
+    ],
+)
+def test_a_function_of_pythons_is_given_tilelangs(written, value, mend):
+    kernel = written(f"import math; from math import sqrt as root; B[i] = {value}")
+    with pytest.raises(CompileError) as caught:
+        kernel(torch.ones(32))
+    assert caught.value.line == STORE_LINE
+    assert mend in str(caught.value)
+    assert str(caught.value).count("Python's") == 1
+
+
+def test_pythons_max_is_not_blamed_for_another_error(written):
+    with pytest.raises(CompileError, match="NameError") as caught:
+        written("B[i] = max(1, 2) * missing")(torch.ones(32))
+    assert "T.max" not in str(caught.value)

@@ -231,3 +231,41 @@ def test_gpu_then_trace_then_gpu(kind):
     major, minor = torch.cuda.get_device_capability()
     assert (first.sm, emulated.sm, last.sm) == (10 * major + minor, 80, 10 * major + minor)
     assert len(t.launches) == 1 and t.global_sectors == 64
+
+
+FACTOR = 2.5
+
+
+def test_a_constant_in_an_application_gets_a_mend_that_works(device):
+    def application(x, y):
+        y = FACTOR * x
+
+    def mended(x, factor, y):
+        y = factor * x
+
+    x, y = torch.ones(2, 32, device=device)
+    kernel = ninetoothed.make(
+        lambda x, y: (x.tile((32,)), y.tile((32,))), application, (Tensor(1), Tensor(1))
+    )
+    with pytest.raises(
+        CompileError, match=r"cannot see `FACTOR`. Write 2.5 here.*Tensor\(0\)"
+    ) as e:
+        kernel(x, y)
+    assert e.value.line == line_of(application, "FACTOR")
+    tensors = (Tensor(1), Tensor(0), Tensor(1))
+    ninetoothed.make(lambda x, f, y: (x.tile((32,)), f, y.tile((32,))), mended, tensors)(x, 2.5, y)
+    assert torch.equal(y, 2.5 * x)
+
+
+def test_triton_interpret_set_late_goes_to_the_emulator(device, monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+
+    @triton.jit
+    def fill(y):
+        tl.store(y + tl.arange(0, 16), 1.0)
+
+    room = torch.zeros(64, device=device)
+    with pytest.raises(KernelError) as caught:
+        fill[(1,)](room[:10])
+    assert caught.value.kind == "out-of-bounds"
+    assert not room[10:].any()
