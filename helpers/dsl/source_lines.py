@@ -23,7 +23,9 @@ class Origin:
         unseen = f"\nNineToothed copies only the application's text, so it cannot see `{name}`."
         if inspect.ismodule(scope[name]) or callable(scope[name]):
             return f"{unseen} Use a function of ninetoothed.language, such as ntl.exp."
-        if not isinstance(scope[name], int | float):
+        if isinstance(scope[name], int):
+            return f"{unseen} Write {scope[name]} here, or take a tile's size from its .shape."
+        if not isinstance(scope[name], float):
             return f"{unseen} Write its value in the application."
         return (
             f"{unseen} Write {scope[name]!r} here, or make it a parameter: add it to the "

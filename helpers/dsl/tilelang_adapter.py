@@ -56,12 +56,17 @@ def install() -> None:
     JITImpl.get_tir = _explained(_watching(JITImpl.get_tir))
     following.install()
     AutoTuner.set_compile_args = _needing_gpu(AutoTuner.set_compile_args)
+    Builder.prim_func = messages.explaining_definitions(Builder.prim_func)
     Builder.set_fileline = _keeping_own_lines(Builder.set_fileline)
     if "TILELANG_PRINT_ON_COMPILATION" not in os.environ:
         env.TILELANG_PRINT_ON_COMPILATION = "0"
     # A slider asks for the same kernel again and again, which TileLang would warn about each time.
     logging.getLogger("tilelang.cache.kernel_cache").addFilter(
         lambda record: "in memory cache" not in record.getMessage()
+    )
+    # Before it raises an error of a @T.prim_func, it would print its own rewriting of the function.
+    logging.getLogger(Builder.__module__).addFilter(
+        lambda record: "Failed to build prim_func" not in record.getMessage()
     )
 
 

@@ -5,11 +5,13 @@ import re
 import sys
 import sysconfig
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from helpers.dsl.tilelang_names import advice_on_calls
-from helpers.errors import CompileError, LimitError
+from helpers.errors import CompileError, LimitError, PlainError
 
 _LIBRARIES = ("tilelang", "tvm", "tvm_ffi", "torch", "helpers.dsl", "helpers.cuda", "ptxemu")
 _STANDARD = Path(sysconfig.get_path("stdlib"))
@@ -101,6 +103,22 @@ def python_error(error: Exception) -> Exception:
     )
     message = "\n".join([_located(message, name, frame.lineno, text), *mends])
     return CompileError(message, frame.lineno, name, str(error))
+
+
+def explaining_definitions(prim_func: Callable[..., Any]) -> Callable[..., Any]:
+    """`@T.prim_func` runs its function at once, perhaps outside any call of a jit function."""
+
+    @contextmanager
+    def explaining(builder: Any, name: str) -> Iterator[None]:
+        try:
+            with prim_func(builder, name):
+                yield
+        except Exception as error:
+            if builder.eager_jit != "none" or isinstance(error, PlainError):
+                raise
+            raise python_error(error) from None
+
+    return explaining
 
 
 def lowering_error(error: Exception) -> CompileError | LimitError:

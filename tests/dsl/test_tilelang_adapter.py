@@ -324,3 +324,13 @@ def test_pythons_max_is_not_blamed_for_another_error(written):
     with pytest.raises(CompileError, match="NameError") as caught:
         written("B[i] = max(1, 2) * missing")(torch.ones(32))
     assert "T.max" not in str(caught.value)
+
+
+def test_an_error_in_a_prim_func_outside_jit_gets_its_mend():
+    tilelang_adapter.install()
+    with pytest.raises(CompileError, match=r"A\[0\] = abs.*\n.*Write T.abs"):
+
+        @T.prim_func
+        def bare(A: T.Tensor((2,), T.float32)):
+            with T.Kernel(1, threads=32):
+                A[0] = abs(A[1])
