@@ -42,14 +42,12 @@ def _check_matrix(name: str, tensor: torch.Tensor) -> None:
         raise ValueError(
             f"{name} has dtype {tensor.dtype}; these kernels take float16 or bfloat16."
         )
-    # A result that went into a copy would be lost with it.
-    output = "Let the kernel fill a new tensor, and then call c.copy_(new)."
     if not tensor.is_contiguous():
-        mend = output if name == "c" else f"Pass {name}.contiguous()."
-        raise ValueError(f"{name} is not contiguous. {mend}")
+        raise ValueError(f"{name} is not contiguous. Pass {name}.contiguous().")
     if tensor.data_ptr() % 16:
-        mend = output if name == "c" else f"Pass {name}.clone()."
-        raise ValueError(f"{name} is misaligned: it must start at a multiple of 16 bytes. {mend}")
+        raise ValueError(
+            f"{name} is misaligned: it must start at a multiple of 16 bytes. Clone it."
+        )
 
 
 def _overlap(x: torch.Tensor, y: torch.Tensor) -> bool:
