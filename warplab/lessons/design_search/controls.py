@@ -7,7 +7,8 @@ import ipywidgets as widgets
 from chipmodel import Ledger, LedgerError
 from chipmodel.ledger import LEVELS, SCOPES, STATUSES
 from helpers.course.notes import Note
-from helpers.course.panels import WIDGET_VIEW
+from helpers.course.panels import STYLE
+from helpers.lab import WIDGET_VIEW
 from warplab.lessons.design_search.workbench import ANY
 
 if TYPE_CHECKING:
@@ -53,7 +54,8 @@ class Controls:
         # is never told that it is joining the page, and so never listens for clicks.
         self.tabs = widgets.ToggleButtons(options=list(pages))
         self._pages = pages
-        top = widgets.Box([self.pick, self.upload], **wrap)
+        style = widgets.HTML(STYLE, layout={"display": "none"})
+        top = widgets.Box([self.pick, self.upload, style], **wrap)
         self._box = widgets.VBox(
             [top, self.message, widgets.Box([self.image]), self.tabs, *pages.values()]
         )
