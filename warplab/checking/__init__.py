@@ -1,5 +1,6 @@
 """The words that every lesson's checks are written in.
 
+values.py      inputs that leave nothing to luck, and the numbers that an answer returns
 launching.py   find the learner's kernel, and run it on the emulator
 results.py     is the result right, and if not, which lane on which line wrote it?
 costs.py       does it meet the lesson's goal: sectors, wavefronts, shared memory?
@@ -28,11 +29,20 @@ from warplab.checking.launching import (
     launch,
     one_place_each,
     output_name,
-    unwritten,
+    traced,
 )
-from warplab.checking.results import require_right, require_shared_out, stores_to, who_wrote
+from warplab.checking.results import (
+    EXACTLY,
+    launch_for,
+    require_right,
+    require_shared_out,
+    stores_to,
+    who_wrote,
+)
+from warplab.checking.values import number, quarters, unwritten, whole_number
 
 __all__ = [
+    "EXACTLY",
     "SECTOR",
     "WAVEFRONT",
     "Wrong",
@@ -43,8 +53,11 @@ __all__ = [
     "exercise",
     "kernel_of",
     "launch",
+    "launch_for",
+    "number",
     "one_place_each",
     "output_name",
+    "quarters",
     "require",
     "require_close",
     "require_no_conflicts",
@@ -55,8 +68,10 @@ __all__ = [
     "require_through_shared",
     "require_wavefronts",
     "stores_to",
+    "traced",
     "unwritten",
     "who_wrote",
+    "whole_number",
 ]
 
 

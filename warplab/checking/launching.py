@@ -1,6 +1,6 @@
 """Finds the learner's kernel and runs it on the emulator, where it cannot harm a GPU."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,13 +21,8 @@ def kernel_of(library: Any, name: str) -> Kernel:
     return library[name]
 
 
-def unwritten(*shape: int) -> torch.Tensor:
-    """An output that shows what a kernel left alone."""
-    return torch.full(shape, torch.nan)
-
-
 def output_name(kernel: Any) -> str:
-    """The learner's name for the first parameter, which is the output in every exercise."""
+    """The learner's name for the first parameter, which is the output in most exercises."""
     return kernel.parameters[0].name
 
 
@@ -37,24 +32,49 @@ def describe_thread(thread: tuple[int, int, int], block: int | tuple[int, int]) 
     return f"lane {lane} of warp {warp}"
 
 
-def launch(kernel: Any, grid: Any, block: Any, *arguments: Any, case: str) -> Trace:
-    """The trace of one launch. A fault becomes a complaint that says which inputs caused it."""
+@contextmanager
+def traced(case: str, inputs: Mapping[str, torch.Tensor], block: Any = None) -> Iterator[Trace]:
+    """A trace in which a fault, or a change to one of `inputs`, becomes a complaint.
+
+    `case` describes the inputs, as in "With n = 1,000".
+    """
+    before = {name: tensor.clone() for name, tensor in inputs.items()}
     try:
         with trace() as t:
-            kernel[grid, block](*arguments)
+            yield t
     except KernelError as error:
-        where = f" at {describe_thread(error.thread, block)}" if error.thread else ""
-        raise Wrong(f"{case}, the kernel stopped ({error.kind}){where}. {error}") from None
+        where = f" at {describe_thread(error.thread, block)}" if error.thread and block else ""
+        raise Wrong(f"{case}, the kernel stopped ({error.kind}){where}. {error}") from error
+    for name, tensor in inputs.items():
+        require(
+            tensor.isclose(before[name], rtol=0, atol=0, equal_nan=True).all(),
+            f"{case}, the kernel changed `{name}`. That is an input, and its owner still needs it.",
+        )
+
+
+def launch(
+    kernel: Any, grid: Any, block: Any, *arguments: Any, case: str, outputs: Collection[int] = (0,)
+) -> Trace:
+    """The trace of one launch of a CUDA kernel, which may write the arguments at `outputs`."""
+    inputs = {
+        parameter.name: value
+        for place, (parameter, value) in enumerate(zip(kernel.parameters, arguments, strict=False))
+        if isinstance(value, torch.Tensor) and place not in outputs
+    }
+    with traced(case, inputs, block) as t:
+        kernel[grid, block](*arguments)
     return t
 
 
 @contextmanager
-def one_place_each() -> Iterator[None]:
-    """A layout that is not a bijection shows up as a race, and a barrier is not its cure."""
+def one_place_each(complaint: str = "`position` gives two elements one place") -> Iterator[None]:
+    """A mapping that is not a bijection shows up as a race, and a barrier is not its cure."""
     try:
         yield
-    except KernelError as error:
-        if error.kind != "race" or "write after write" not in error.message:
+    except (KernelError, Wrong) as raised:
+        error = raised.__cause__ if isinstance(raised, Wrong) else raised
+        is_race = isinstance(error, KernelError) and error.kind == "race"
+        if not is_race or "write after write" not in error.message:
             raise
         found = error.message.partition(", with no barrier")[0]
-        raise Wrong(f"`position` gives two elements one place. {found}.") from None
+        raise Wrong(f"{complaint}. {found}.") from None

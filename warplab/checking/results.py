@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from helpers.course.exercises import Wrong, require
+from helpers.comparison import diff
+from helpers.course.exercises import Wrong
+from helpers.tracing import Trace
+from warplab.checking.launching import launch
+from warplab.checking.values import unwritten
+
+EXACTLY: dict[str, Any] = {"rtol": 0, "atol": 0}
 
 
 def who_wrote(trace: Any, name: str, element: int) -> str:
@@ -16,7 +22,7 @@ def who_wrote(trace: Any, name: str, element: int) -> str:
     )
     for site in trace.where(space="global", kind="store", array=name):
         for request in site.requests_of(block=block):
-            into = 4 * element - request.offsets[lane]
+            into = request.itemsize * element - request.offsets[lane]
             if request.warp == warp and request.active[lane] and 0 <= into < request.width:
                 return f"lane {lane} of warp {warp} in block {block}, on line {site.line}"
     return f"lane {lane} of warp {warp} in block {block}"
@@ -30,21 +36,45 @@ def stores_to(trace: Any, name: str, like: torch.Tensor) -> np.ndarray:
 
 
 def require_right(
-    trace: Any, name: str, actual: torch.Tensor, expected: torch.Tensor, case: str
+    trace: Any,
+    name: str,
+    actual: torch.Tensor,
+    expected: torch.Tensor,
+    case: str,
+    **tolerances: Any,
 ) -> None:
-    """Complain of the first wrong element: who wrote it, or that nobody did."""
-    wrong = ~torch.isclose(actual, expected, rtol=1e-5, atol=1e-5).flatten()
-    if not wrong.any():
+    """Complain as `diff` does, and say who wrote its worst element, or that nobody did."""
+    if result := diff(actual, expected, **tolerances):
         return
-    first = int(wrong.nonzero()[0])
-    element = name + "".join(f"[{i}]" for i in np.unravel_index(first, actual.shape))
-    tally = f"Wrong elements: {int(wrong.sum()):,} of {len(wrong):,}."
-    require(stores_to(trace, name, actual)[first], f"{case}, no thread wrote `{element}`. {tally}")
-    got, want = (float(tensor.flatten()[first]) for tensor in (actual, expected))
-    raise Wrong(
-        f"{case}, `{element}` is {got:.6g} and should be {want:.6g}. It was written by "
-        f"{who_wrote(trace, name, first)}. {tally}"
-    )
+    complaint = f"{case}, {result.summary}"
+    if result.worst_index is None:
+        raise Wrong(complaint)
+    worst = int(np.ravel_multi_index(result.worst_index, actual.shape))
+    element = name + "".join(f"[{i}]" for i in result.worst_index)
+    if stores_to(trace, name, actual)[worst]:
+        raise Wrong(f"{complaint} `{element}` was written by {who_wrote(trace, name, worst)}.")
+    if len(trace.where(space="global", kind="atomic", array=name)):
+        raise Wrong(f"{complaint} An atomic adds to what was there, and `{name}` is not cleared.")
+    tally = f"Wrong elements: {result.wrong:,} of {actual.numel():,}."
+    raise Wrong(f"{case}, no thread wrote `{element}`. {tally}")
+
+
+def launch_for(
+    expected: torch.Tensor,
+    kernel: Any,
+    grid: Any,
+    block: Any,
+    *inputs: Any,
+    case: str,
+    place: int = 0,
+    **tolerances: Any,
+) -> Trace:
+    """`launch` with a fresh output as the argument at `place`, and `require_right` of that."""
+    out = unwritten(*expected.shape, dtype=expected.dtype)
+    arguments = [*inputs[:place], out, *inputs[place:]]
+    t = launch(kernel, grid, block, *arguments, case=case, outputs=[place])
+    require_right(t, kernel.parameters[place].name, out, expected, case, **tolerances)
+    return t
 
 
 def require_shared_out(trace: Any, name: str, actual: torch.Tensor, most: int, case: str) -> None:

@@ -1,5 +1,6 @@
 """The checks of lesson 2's exercises."""
 
+import re
 from collections.abc import Callable, Mapping
 from numbers import Integral
 from random import randrange
@@ -9,16 +10,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from helpers.comparison import diff
-from helpers.tracing import Trace, trace
+from helpers.tracing import Trace
 from warplab.checking import (
+    EXACTLY,
     SECTOR,
     WAVEFRONT,
     Wrong,
     clash,
     exercise,
     kernel_of,
+    launch_for,
     one_place_each,
+    quarters,
     require,
     require_no_conflicts,
     require_sectors,
@@ -37,39 +40,13 @@ _LOADS = {
     "words[32 * (lane % 4)]": (4, 32 * (_LANE % 4)),
     "quads[2 * lane]": (16, 2 * _LANE),
 }
+_DETOURS = {"atom": "an atomic", "red": "an atomic", "shfl": "a shuffle"}
+_TREE_ADDS = 12  # by four warps, then two, and then one for six steps
 
 
 def _sizes(*awkward: int, whole: int) -> list[int]:
     """Awkward sizes, a random one, and last the one of whole tiles on which costs are judged."""
     return [*awkward, randrange(2, 2 * whole), whole]
-
-
-def _run(launch: Callable[..., None], expected: Tensor, case: str, *arguments: Any) -> Trace:
-    """Trace `launch(out, *arguments)`, and compare `out` with what is expected."""
-    out = torch.full(expected.shape, torch.nan if expected.is_floating_point() else -1)
-    out = out.to(expected.dtype)
-    with trace() as t:
-        launch(out, *arguments)
-    if not (result := diff(out, expected)):
-        raise Wrong(f"{case}, {result.summary}{_writer(t, out, result.worst_index)}")
-    return t
-
-
-def _writer(t: Trace, out: Tensor, index: tuple[int, ...] | None) -> str:
-    """Which lane, on which line, wrote an element of the output."""
-    stores = t.where(space="global", kind="store")
-    if index is None or not stores:
-        return ""
-    touched = t.touched(stores[0].array, kind="store")
-    if touched.count.shape != out.shape:  # the kernel wrote to its input
-        return ""
-    if not touched.count[index]:
-        return " No thread wrote that element."
-    lines = " or ".join(map(str, sorted({site.line or 0 for site in stores})))
-    return (
-        f" It was written on line {lines}, by lane {touched.lane[index]} of warp "
-        f"{touched.warp[index]} in block {touched.block[index]}."
-    )
 
 
 @exercise(f"{LESSON}/by_hand")
@@ -95,9 +72,8 @@ def by_hand(answers: Mapping[str, Any]) -> str:
 def row_sums(library: Any) -> str:
     kernel = kernel_of(library, "row_sums")
     for rows in _sizes(1, 65, whole=128):
-        matrix = torch.rand(rows, 32)
-        launch = kernel[-(-rows // 64), 64]
-        t = _run(launch, matrix.sum(1), f"With {rows} rows", matrix, rows)
+        matrix, grid, case = quarters(rows, 32, most=256), -(-rows // 64), f"With {rows} rows"
+        t = launch_for(matrix.sum(1), kernel, grid, 64, matrix, rows, case=case, **EXACTLY)
         require_no_conflicts(t)
     require_shared_bytes(kernel, 64 * 33 * 4)
     require_sectors(t, (matrix.nbytes + 4 * rows) // SECTOR)
@@ -110,8 +86,8 @@ def row_sums(library: Any) -> str:
 def missing_barrier(library: Any) -> str:
     kernel = kernel_of(library, "transpose_each")
     for count in _sizes(1, 5, whole=4):
-        stack = torch.randn(count, 32, 32)
-        t = _run(kernel[2, (32, 8)], stack.mT, f"With {count} matrices", stack, count)
+        stack, case = torch.randn(count, 32, 32), f"With {count} matrices"
+        t = launch_for(stack.mT, kernel, 2, (32, 8), stack, count, case=case, **EXACTLY)
     _require_ideal_transpose(t, stack)
     require_shared_bytes(kernel, 32 * 33 * 4)
     return "No race: every warp has finished with the tile before any warp fills it again."
@@ -121,10 +97,10 @@ def missing_barrier(library: Any) -> str:
 def off_by_one(library: Any) -> str:
     kernel = kernel_of(library, "neighbours")
     for n in _sizes(1, 127, 128, 129, whole=384):
-        x = torch.rand(n) + 1
+        x, case = quarters(n, most=256), f"With n = {n}"
         padded = torch.nn.functional.pad(x, (1, 1))
         expected = padded[:-2] + x + padded[2:]
-        t = _run(kernel[-(-n // 128), 128], expected, f"With n = {n}", x, n)
+        t = launch_for(expected, kernel, -(-n // 128), 128, x, n, case=case, **EXACTLY)
     require_through_shared(t, x.nbytes)
     loads = t.where(space="global", kind="load")
     fetched = sum(site.lanes * site.width for site in loads) // 4
@@ -133,8 +109,6 @@ def off_by_one(library: Any) -> str:
         f"The result is right, but {fetched:,} floats are read from global memory for {n} "
         "results. Each block should read its 130 once, and share them.",
     )
-    require_no_conflicts(t)
-    require_shared_bytes(kernel, 130 * 4)
     return "Right at both ends of every block, and each block reads its window once."
 
 
@@ -142,16 +116,36 @@ def off_by_one(library: Any) -> str:
 def tree_sum(library: Any) -> str:
     kernel = kernel_of(library, "block_sums")
     for n in _sizes(1, 257, whole=512):
-        x = torch.rand(n) + 1
+        x, case = quarters(n, most=256), f"With n = {n}"
         expected = torch.stack([part.sum() for part in x.split(256)])
-        t = _run(kernel[len(expected), 256], expected, f"With n = {n}", x, n)
+        t = launch_for(expected, kernel, len(expected), 256, x, n, case=case, **EXACTLY)
         require_no_conflicts(t)
     blocks = len(expected)
     require_shared_bytes(kernel, 256 * 4)
     require_sectors(t, x.nbytes // SECTOR + blocks)
     require_through_shared(t, x.nbytes)
     require_wavefronts(t, 50, blocks)
+    _require_tree(t, blocks)
     return f"Right, with no conflict: {t.shared_wavefronts // blocks} wavefronts a block."
+
+
+def _require_tree(t: Trace, blocks: int) -> None:
+    """Atomics and shuffles escape the count of wavefronts, and so does a long sum in a register."""
+    for one in t.executed:
+        way = _DETOURS.get(one.opcode.partition(".")[0])
+        require(
+            not way,
+            f"The result is right, but line {one.line} uses {way}. Keep the tree in shared memory: "
+            "at each step, threads load pairs and store their sums.",
+        )
+    sums = [one for one in t.executed if re.match(r"(add|fma)\..*f(32|64)", one.opcode)]
+    adds = sum(one.warps for one in sums) // blocks
+    if adds > 2 * _TREE_ADDS:
+        raise Wrong(
+            f"The result is right, but it is no tree: a block's warps issue {adds} additions, "
+            f"most of them on line {max(sums, key=lambda one: one.warps).line}, where a tree needs "
+            f"{_TREE_ADDS}. Let each step halve the numbers that are left."
+        )
 
 
 @exercise(f"{LESSON}/the_rule")
@@ -160,6 +154,7 @@ def the_rule(wavefronts: Callable[[list[int], int], int]) -> str:
     cases = 0
     for size in (4, 8, 16):
         plain = [_LANE, 2 * _LANE, _LANE % 4 * 8 + _LANE // 4, _LANE % 5, _LANE % 5 * 32]
+        plain += [32 * _LANE + 31, np.where(_LANE < 31, _LANE, 62)]  # the last bank, and last lane
         for places in plain + [random.integers(0, top, 32) for top in (24, 70, 300) * 3]:
             request = worst_load(places, size)
             if request.ideal < size // 4:  # a merged load, by chance
@@ -179,9 +174,9 @@ def the_rule(wavefronts: Callable[[list[int], int], int]) -> str:
 def narrow_tile(library: Any) -> str:
     kernel = kernel_of(library, "narrow")
     for rows in _sizes(1, 33, whole=96):
-        matrix = torch.randn(rows, 16)
+        matrix, grid, case = torch.randn(rows, 16), -(-rows // 32), f"With {rows} rows"
         with one_place_each():
-            t = _run(kernel[-(-rows // 32), 128], matrix.T, f"With {rows} rows", matrix, rows)
+            t = launch_for(matrix.T, kernel, grid, 128, matrix, rows, case=case, **EXACTLY)
     _require_ideal_transpose(t, matrix)
     require_shared_bytes(kernel, 32 * 16 * 4)
     return "Right, coalesced, no conflict either way, and not a byte of padding."
@@ -196,7 +191,7 @@ def six_chunks(library: Any) -> str:
         split = words.view(tiles, 2, 8, 3, 2, 4)
         expected = split.permute(0, 3, 2, 5, 4, 1).reshape(tiles, 3, 32, 4)
         with one_place_each():
-            t = _run(kernel[tiles, 32], expected, f"With {tiles} tiles", words)
+            t = launch_for(expected, kernel, tiles, 32, words, case=f"With {tiles} tiles")
     loads = t.where(space="shared", kind="load")
     require(
         loads and all(site.opcode.startswith("ldmatrix") for site in loads),

@@ -3,21 +3,15 @@
 import math
 import random
 from collections.abc import Callable, Sequence
-from numbers import Real
-from typing import Any
+from itertools import product
 
 import numpy as np
 
 import chipmodel
-from chipmodel import Chip, Design, Instruction, Ledger, Program, costs, power
-from warplab.checking import exercise, require
+from chipmodel import Chip, Design, Instruction, Ledger, Program, costs
+from warplab.checking import exercise, number, require
 
 LESSON = "07_design_search"
-
-
-def _number(value: Any, call: str) -> float:
-    require(isinstance(value, Real), f"`{call}` gave {value!r}, which is not a number.")
-    return float(value)
 
 
 @exercise(f"{LESSON}/missing_wait")
@@ -49,7 +43,7 @@ def fewest_cycles(answer: Callable[[int, int, Chip], float]) -> str:
         computing, loading = (long, short) if heavy == "arithmetic" else (short, long)
         macs, nbytes = computing * chip.sms * chip.lanes, loading * costs.HBM_BANDWIDTH
         call = f"fewest_cycles({macs}, {nbytes}, Chip(sms={chip.sms}, lanes={chip.lanes}))"
-        got = _number(answer(macs, nbytes, chip), call)
+        got = number(answer(macs, nbytes, chip), call)
         require(
             abs(got - short - long) > 1,
             f"`{call}` gave {got:,.0f}, the sum of the two times. Loading and computing can "
@@ -62,10 +56,10 @@ def fewest_cycles(answer: Callable[[int, int, Chip], float]) -> str:
 @exercise(f"{LESSON}/groups_needed")
 def groups_needed(answer: Callable[[int, int, int], int]) -> str:
     cases = [(56, 32, 24), (128, 8, 16), (7, 16, 16), (1, 48, 16)]
-    cases += [(random.randint(1, 200), random.choice([4, 12, 20]), 4 * n) for n in range(1, 9)]
+    cases += product((1, 12, 13, random.randint(14, 200)), (4, 12, 20), (0, 4, 5, 24))
     for panels, kib, reserve in cases:
         call = f"groups_needed({panels}, {kib}, {reserve})"
-        got, room = _number(answer(panels, kib, reserve), call), costs.RF_KIB - reserve
+        got, room = number(answer(panels, kib, reserve), call), costs.RF_KIB - reserve
         right = math.ceil(panels / (room // kib))
         require(
             got == right,
@@ -83,7 +77,7 @@ def best_tile(answer: Callable[[int], tuple[int, int]]) -> str:
     def reuse(down: int, across: int) -> float:
         return down * across / (down + across)
 
-    for partitions in (16, 5, 8, 12, 32, *random.sample(range(17, 100), 5)):
+    for partitions in (16, *range(5, 50), 99):
         call, tile = f"best_tile({partitions})", answer(partitions)
         pair = isinstance(tile, tuple | list) and len(tile) == 2
         require(
@@ -106,18 +100,21 @@ def best_tile(answer: Callable[[int], tuple[int, int]]) -> str:
 
 @exercise(f"{LESSON}/hottest")
 def hottest(answer: Callable[[Sequence[float], int], float]) -> str:
-    window, rng = costs.POWER_WINDOW, np.random.default_rng(random.randrange(2**32))
-    bursts = {"from cycle 1,500": 1500, "at the very end": 3321, "at the start": 0}
-    for where, start in bursts.items():
-        watts = rng.uniform(4, 8, 4321)
-        watts[start : start + window] += 15
-        right = power.windowed(watts).max()
-        got = _number(answer(watts.tolist(), window), "hottest(watts, 1000)")
-        require(
-            abs(got - right) < 1e-6,
-            f"With a burst of {window:,} cycles {where}, you gave {got:.3f} W, which is too "
-            f"{'low' if got < right else 'high'}: the hottest window has a mean of {right:.3f}.",
-        )
+    rng = np.random.default_rng(random.randrange(2**32))
+    for cycles, window in [(4321, costs.POWER_WINDOW), (50, 7), (9, 1), (6, 6)]:
+        last, inside = cycles - window, min(window * 3 // 2, cycles - window)
+        bursts = {f"from cycle {inside:,}": inside, "at the very end": last, "at the start": 0}
+        for where, start in bursts.items():
+            watts = rng.integers(16, 32, cycles) / 4  # whose sums even float32 holds exactly
+            watts[start : start + window] += 15
+            right = watts[start : start + window].mean()
+            got = number(answer(watts.tolist(), window), f"hottest(watts, {window})")
+            require(
+                math.isclose(got, right, rel_tol=1e-4),
+                f"With a burst of {window:,} cycles {where}, you gave {got:.3f} W, which is too "
+                f"{'low' if got < right else 'high'}: the hottest window has a mean of "
+                f"{right:.3f}.",
+            )
     return "That is the figure that `grade` holds against the limit."
 
 

@@ -1,16 +1,30 @@
 """The checks of lesson 3's exercises."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from random import randrange
 from typing import Any
 
 import numpy as np
 import torch
 
-from helpers import diff, load, trace
+from helpers import load, trace
 from helpers.timing.results import median_interval
-from helpers.tracing import Trace
-from warplab.checking import exercise, require, require_close, unwritten
+from warplab.checking import (
+    EXACTLY,
+    Wrong,
+    exercise,
+    kernel_of,
+    launch_for,
+    number,
+    quarters,
+    require,
+    require_no_conflicts,
+    require_shared_bytes,
+    require_shared_out,
+    unwritten,
+)
+from warplab.lessons.hgemm.overlap import overlapped_share
 
 LESSON = "03_hgemm_ablation"
 TILE_BYTES = 16 * 64 * 2
@@ -18,40 +32,53 @@ FEWER_WAVEFRONTS = 3  # than `tiled`, for the new rung
 
 
 def _operands(m: int, n: int, k: int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    return torch.randn(m, k).half(), torch.randn(k, n).half(), unwritten(m, n)
+    """A, B and their product, which even fp16 holds exactly."""
+    a, b = quarters(m, k, most=1), quarters(k, n, most=1)
+    return a.half(), b.half(), a @ b
 
 
-def _require_product(c: torch.Tensor, a: torch.Tensor, b: torch.Tensor, advice: str) -> None:
-    result = diff(c, a.float() @ b.float())
-    require(result.ok, f"In C, {result.summary} {advice}")
+@contextmanager
+def _advising(advice: str) -> Iterator[None]:
+    """Add `advice` to the complaint about a wrong result. A fault speaks for itself."""
+    try:
+        yield
+    except Wrong as wrong:
+        if wrong.__cause__:
+            raise
+        raise Wrong(f"{wrong} {advice}") from None
 
 
 @exercise(f"{LESSON}/traffic")
 def traffic(bytes_read: Callable[..., int]) -> str:
+    def require_bytes(real: int, by: str, *sizes: int) -> None:
+        m, n, k, bm, bn = sizes
+        answer = number(bytes_read(*sizes), f"bytes_read{sizes}")
+        require(
+            answer == real,
+            f"For M, N, K = {m}, {n}, {k} in tiles of {bm} × {bn}, you predict {answer:.12g} "
+            f"bytes, and {by} {real}.",
+        )
+
+    bytes_read(64, 64, 32, 32, 32)  # an untouched answer says so before anything is compiled
     gemm = load("ablation/hgemm.py")
     for m, n, k, bm, bn in [(64, 64, 32, 32, 32), (128, 64, 64, 64, 32), (70, 80, 32, 32, 64)]:
-        answer = bytes_read(m, n, k, bm, bn)
         a, b, c = _operands(m, n, k)
         with trace() as t:
             gemm.hgemm(a, b, c.half(), gemm.RUNGS["mma"].but(bm=bm, bn=bn, wm=32, wn=32))
-        real = 32 * t.loads.global_sectors
-        require(
-            answer == real,
-            f"For M, N, K = {m}, {n}, {k} in tiles of {bm} × {bn}, you predict {answer} bytes, "
-            f"and the real kernel read {real}.",
-        )
+        require_bytes(32 * t.loads.global_sectors, "the real kernel read", m, n, k, bm, bn)
+    for m, n in [(129, 65), (127, 63), (1, 1)]:  # rows that are not whole sectors
+        strips = [min(64, m - i) + min(32, n - j) for i in range(0, m, 64) for j in range(0, n, 32)]
+        require_bytes(2 * 5 * sum(strips), "the blocks need", m, n, 5, 64, 32)
     return "Your formula gives the very bytes that the kernel read, ragged edges included."
 
 
 @exercise(f"{LESSON}/fragment")
 def fragment(lib: Any) -> str:
-    a, b, c = _operands(16, 8, 16)
-    with trace() as t:
-        lib.mma_bt[1, 32](a, b.T.contiguous(), c)
-    advice = "Lane 5 must hold column 1 of B: k = 2 and 3 in `b0`, and k = 10 and 11 in `b1`."
-    _require_product(c, a, b, advice)
+    kernel, (a, b, c) = kernel_of(lib, "mma_bt"), _operands(16, 8, 16)
+    with _advising("Lane 5 must hold column 1 of B: k = 2 and 3 in `b0`, and 10 and 11 in `b1`."):
+        t = launch_for(c, kernel, 1, 32, a, b.T.contiguous(), case="For C", place=2, **EXACTLY)
     require(t.count("mma") == 1, "The product must come from one `mma`.")
-    loads = t.where(space="global", kind="load", array="bt")
+    loads = t.where(space="global", kind="load", array=kernel.parameters[1].name)
     require(
         loads.global_requests == 2,
         f"C is right, but the warp loads from bt {loads.global_requests} times (first on line "
@@ -62,33 +89,28 @@ def fragment(lib: Any) -> str:
 
 @exercise(f"{LESSON}/rows")
 def rows(lib: Any) -> str:
-    a, b, c = _operands(16, 8, 64)
-    with trace() as t:
-        lib.through_shared[1, 32](a, b, c)
+    kernel, (a, b, c) = kernel_of(lib, "through_shared"), _operands(16, 8, 64)
     advice = "Compare each lane's row with section 4's picture: the quarters go down, then across."
-    _require_product(c, a, b, advice)
+    with _advising(advice):
+        t = launch_for(c, kernel, 1, 32, a, b, case="For C", place=2, **EXACTLY)
     reads = t.where(opcode="ldmatrix")
     require(reads.shared_requests == 4, "Read A's four fragments with one `ldmatrix` each.")
-    worst = t.where(space="shared").worst()
-    if worst is not None and worst.cost > worst.ideal:
-        lanes = next(phase for phase in worst.phases() if len(phase) > 1)
-        require(
-            False,
-            f"C is right, but line {worst.line} takes {worst.cost} wavefronts where {worst.ideal} "
-            f"would do: see which banks lanes {lanes[0]} and {lanes[1]} use.",
-        )
-    used = lib.through_shared.shared_bytes
-    require(used <= TILE_BYTES, f"No conflicts, but the tile takes {used} bytes, not {TILE_BYTES}.")
+    require_no_conflicts(t)
+    require_shared_bytes(kernel, TILE_BYTES)
     return "The right rows, no conflict and no padding: this is how the real kernel reads A."
 
 
 @exercise(f"{LESSON}/pipeline")
 def pipeline(lib: Any) -> str:
+    kernel = kernel_of(lib, "column_sums")
+    require(
+        "cp.async.wait_group -" not in kernel.ptx,
+        "A GPU takes a negative count in `cp_async_wait` for a huge one, and does not wait at all.",
+    )
     for steps in (1, 2, 7):
-        x, out = torch.randn(steps, 512), unwritten(128)
-        with trace() as t:
-            lib.column_sums[1, 128](x, out, steps)
-        require_close(out, x.double().view(-1, 128).sum(0), f"With {steps} steps", atol=1e-4)
+        x, case = quarters(steps, 512, most=256), f"With {steps} steps"
+        sums = x.view(-1, 128).sum(0)
+        t = launch_for(sums, kernel, 1, 128, x, steps, case=case, place=1, **EXACTLY)
     require(
         t.async_copies.global_requests and not t.loads.global_requests,
         "Fetch x with `cp_async_16` alone.",
@@ -98,26 +120,24 @@ def pipeline(lib: Any) -> str:
         barriers <= steps + 1,
         f"The race is gone, but {steps} steps take {barriers} barriers. One a step is enough.",
     )
+    # The last step has no copy after it, and a deeper ring may drain a step sooner.
+    overlapped = round(steps * overlapped_share(t))
     require(
-        _copies_ahead(t),
-        "There is no race, and no overlap either: step 1's copy starts only after step 0 has "
-        "been added up.",
+        overlapped >= steps - 2,
+        f"There is no race, but {'too little' if overlapped else 'no'} overlap: {overlapped} of "
+        f"{steps} steps are read while a copy is under way. Start the next copy before you read "
+        "this step, and do not wait for it until afterwards.",
     )
     return "One barrier says both that this step has arrived and that the other stage is free."
-
-
-def _copies_ahead(t: Trace) -> bool:
-    """Whether the second stage's copy follows the first's with no read in between."""
-    stages = t.async_copies.where(space="shared")[0].array
-    order = t.touched(stages, block=0, itemsize=4).order
-    first, second = order[:512], order[512:1024]
-    return second.size > 0 and bool(0 <= second.min() <= first.max() + 1)
 
 
 @exercise(f"{LESSON}/sign_test")
 def sign_test(judge: Callable[[list[float], list[float]], str]) -> str:
     rng = np.random.default_rng(randrange(2**32))
-    for rounds, wins in [(20, 20), (20, 17), (20, 16), (20, 3), (20, 10), (5, 5), (60, 42)]:
+    scores = [(20, 20), (20, 17), (20, 16), (20, 3), (20, 4), (20, 10), (5, 5), (60, 42)]
+    # Scores whose chances lie just either side of 1 in 100, won and lost
+    close = [(8, 8), (8, 0), (7, 7), (7, 0), (44, 31), (44, 13), (56, 38), (56, 18), (200, 81)]
+    for rounds, wins in scores + close:
         old = np.linspace(1, 1.3, rounds)  # the card warms up
         won = rng.permutation(rounds) < wins
         new = old * (1 + np.where(won, -1, 1) * rng.uniform(0.01, 0.03, rounds))
@@ -134,14 +154,20 @@ def sign_test(judge: Callable[[list[float], list[float]], str]) -> str:
 
 @exercise(f"{LESSON}/new_rung")
 def new_rung(lib: Any) -> str:
-    for m, n, k in [(1, 8, 8), (70, 136, 40), (64, 64, 64)]:
+    kernel = kernel_of(lib, "register_tiled")
+    for m, n, k in [(1, 8, 8), (70, 131, 37), (128, 128, 16), (64, 64, 64)]:
         a, b, c = _operands(m, n, k)
-        c = c.half()
-        with trace() as yours:
-            lib.register_tiled[((m + 63) // 64, (n + 63) // 64), (16, 16)](a, b, c, m, n, k)
-        require_close(c, a.float() @ b.float(), f"With M, N, K = {m}, {n}, {k}")
+        grid, case = (-(-m // 64), -(-n // 64)), f"With M, N, K = {m}, {n}, {k}"
+        yours = launch_for(
+            c.half(), kernel, grid, (16, 16), a, b, m, n, k, case=case, place=2, **EXACTLY
+        )
+    require(
+        not yours.count("mma") + yours.count("wmma"),
+        "C is right, but this rung is for the ordinary cores. Leave the tensor cores to the next.",
+    )
+    require_shared_out(yours, kernel.parameters[2].name, c, 4 * 4, case)
     with trace() as below:
-        load("ablation/hgemm.py").LADDER["tiled"](a, b, c)
+        load("ablation/hgemm.py").LADDER["tiled"](a, b, unwritten(m, n, dtype=torch.half))
     require(
         yours.global_sectors <= below.global_sectors,
         "C is right, but it takes more global sectors than `tiled`. Read from the shared tiles.",

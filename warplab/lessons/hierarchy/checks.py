@@ -1,8 +1,8 @@
 """The checks of lesson 1's exercises. Each draws fresh inputs, and runs them on the emulator."""
 
-import numbers
 import random
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import torch
@@ -14,12 +14,12 @@ from warplab.checking import (
     describe_mixed_warp,
     describe_spread,
     exercise,
-    launch,
+    kernel_of,
+    launch_for,
     output_name,
     require,
-    require_right,
     require_shared_out,
-    unwritten,
+    whole_number,
 )
 
 LESSON = "01_gpu_hierarchy"
@@ -34,18 +34,12 @@ def _awkward(low: int, high: int) -> int:
     return random.randrange(low, high) | 1
 
 
-def _whole_number(value: Any, call: str) -> int:
-    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    require(whole, f"`{call}` gave {value!r}, and must give an `int`.")
-    return int(value)
-
-
 @exercise(f"{LESSON}/blocks_needed")
 def blocks_needed(answer: Callable[[int, int], int]) -> str:
-    cases = [(1000, 128), (1024, 128), (1, 256), (257, 256), (_awkward(10**6, 10**9), 96)]
-    for n, threads in cases:
+    edges = [(n + more, 128) for n in (1024, 128, 384) for more in (0, 1, -1)]
+    for n, threads in [(1000, 128), *edges, (1, 256), (7, 1), (_awkward(10**6, 10**9), 96)]:
         call = f"blocks_needed({n}, {threads})"
-        blocks = _whole_number(answer(n, threads), call)
+        blocks = whole_number(answer(n, threads), call)
         gave = f"`{call}` gave {blocks}"
         require(
             blocks * threads >= n, f"{gave}, so elements {blocks * threads} and up get no thread."
@@ -56,39 +50,39 @@ def blocks_needed(answer: Callable[[int, int], int]) -> str:
 
 @exercise(f"{LESSON}/differences")
 def differences(lib: Any) -> str:
-    kernel = lib.differences
-    for n in (10, 129, 128, 2, _awkward(300, 700)):
-        x, out, case = torch.randn(n), unwritten(n - 1), f"With n = {n}"
-        t = launch(kernel, _ceil_div(n, 64), 64, out, x, n, case=case)
-        require_right(t, output_name(kernel), out, x.diff(), case)
+    kernel = kernel_of(lib, "differences")
+    for n, threads in ((10, 64), (129, 64), (128, 64), (2, 32), (_awkward(300, 700), 96)):
+        x = torch.randn(n)
+        launch_for(x.diff(), kernel, _ceil_div(n, threads), threads, x, n, case=f"With n = {n}")
     return "All n − 1 differences are right, and no thread steps outside a tensor."
 
 
 @exercise(f"{LESSON}/add_row")
 def add_row(lib: Any) -> str:
-    kernel = lib.add_row
+    kernel = kernel_of(lib, "add_row")
     name = output_name(kernel)
     shapes = [(5, 7, (8, 4)), (8, 64, (32, 8)), (1, 1, (16, 16))]
     for rows, columns, block in [*shapes, (_awkward(20, 40), _awkward(41, 90), (16, 4))]:
-        a, row, out = torch.randn(rows, columns), torch.randn(columns), unwritten(rows, columns)
+        a, row = torch.randn(rows, columns), torch.randn(columns)
         grid = (_ceil_div(columns, block[0]), _ceil_div(rows, block[1]))
         case = f"With {rows} rows, {columns} columns and blocks of {block}"
-        t = launch(kernel, grid, block, out, a, row, rows, columns, case=case)
-        require_right(t, name, out, a + row, case)
-        require_shared_out(t, name, out, 1, case)
+        t = launch_for(a + row, kernel, grid, block, a, row, rows, columns, case=case)
+        require_shared_out(t, name, a, 1, case)
     return "Right at every shape, with one thread for each element."
 
 
 @exercise(f"{LESSON}/alternate")
 def alternate(lib: Any) -> str:
-    kernel, threads, steps = lib.alternate, 128, random.randrange(5, 9)
-    for n in (256, 1, _awkward(300, 600)):
-        x, out, case = torch.randn(n), unwritten(n), f"With n = {n}"
-        even, odd = x.clone(), x.clone()
+    kernel, threads = kernel_of(lib, "alternate"), 128
+    for n, steps in ((256, 5), (1, 1), (130, 0), (_awkward(300, 600), 8)):
+        # Each step shrinks what is left of x, so x starts large enough to be seen at the end.
+        x, case = 4**steps * torch.randn(n), f"With n = {n} and steps = {steps}"
+        even, odd = x, x
         for _ in range(steps):
             even, odd = even * 0.5 + 1, odd * 0.25 - 1
-        t = launch(kernel, _ceil_div(n, threads), threads, out, x, n, steps, case=case)
-        require_right(t, output_name(kernel), out, even.where(torch.arange(n) % 2 == 0, odd), case)
+        expected = even.where(torch.arange(n) % 2 == 0, odd)
+        grid = _ceil_div(n, threads)
+        t = launch_for(expected, kernel, grid, threads, x, n, steps, case=case, atol=1e-4)
         if n % threads == 0:
             _require_full_warps(t, output_name(kernel), n * steps, case)
     return "The same result, and in whole blocks every multiply-add has all 32 lanes at work."
@@ -103,16 +97,21 @@ def _require_full_warps(t: Any, name: str, needed: int, case: str) -> None:
             f"{needed // WARP} would do. On line {worst.line}, {worst.lanes / worst.warps:.0f} of "
             f"32 lanes are active. {describe_mixed_warp(t, name)}"
         )
+    for one in t.executed:  # the arithmetic need not have become multiply-adds
+        if one.opcode.endswith(("f32", "f64")) and one.lanes < WARP * one.warps:
+            raise Wrong(
+                f"{case}, the result is right, but warps diverge: on line {one.line}, "
+                f"{one.lanes / one.warps:.0f} of 32 lanes are active. "
+                f"{describe_mixed_warp(t, name)}"
+            )
 
 
 @exercise(f"{LESSON}/rotate")
 def rotate(lib: Any) -> str:
-    kernel = lib.rotate
+    kernel = kernel_of(lib, "rotate")
     for threads, turns in ((64, 3), (256, 1), (_awkward(65, 255), random.randrange(2, 7)), (33, 0)):
-        x, out = torch.randn(2, threads), unwritten(2, threads)
-        case = f"With {threads} threads and turns = {turns}"
-        t = launch(kernel, 2, threads, out, x, turns, case=case)
-        require_right(t, output_name(kernel), out, x.roll(-turns, dims=1), case)
+        x, case = torch.randn(2, threads), f"With {threads} threads and turns = {turns}"
+        t = launch_for(x.roll(-turns, dims=1), kernel, 2, threads, x, turns, case=case)
         require(
             t.stores.shared_requests >= 2 * turns * _ceil_div(threads, WARP),
             f"{case}, the result is right, but the values must pass through `ring` on every turn.",
@@ -122,10 +121,12 @@ def rotate(lib: Any) -> str:
 
 @exercise(f"{LESSON}/register_budget")
 def register_budget(answer: Callable[[int, int], int]) -> str:
-    drawn = [(WARP * random.randint(1, 10), random.randint(1, 6)) for _ in range(20)]
-    for threads, blocks in [(256, 4), (256, 3), (96, 3), (100, 5), (32, 1), *drawn]:
+    sizes = (256, 96, 100, 32, 1, 33, 63, 65, 160, 1024)
+    for threads, blocks in product(sizes, (4, 3, 1, 2, 5, 7, 9, 13, 16)):
+        if hardware.occupancy(90, threads, 1).blocks < blocks:
+            continue
         call = f"register_budget({threads}, {blocks})"
-        registers = _whole_number(answer(threads, blocks), call)
+        registers = whole_number(answer(threads, blocks), call)
         gave = f"`{call}` gave {registers}"
         require(1 <= registers <= hardware.MAX_REGISTERS, f"{gave}; a thread has 1 to 255.")
         fit = hardware.occupancy(90, threads, registers).blocks
@@ -138,14 +139,14 @@ def register_budget(answer: Callable[[int, int], int]) -> str:
 
 @exercise(f"{LESSON}/scale_all")
 def scale_all(lib: Any) -> str:
-    kernel = lib.scale_all
+    kernel = kernel_of(lib, "scale_all")
     name = output_name(kernel)
-    for n, blocks, threads in ((1024, 2, 64), (5, 2, 32), (_awkward(1500, 2500), 3, 96)):
-        x, y, factor = torch.randn(n), unwritten(n), random.uniform(2, 3)
+    launches = [(1024, 2, 64), (5, 2, 32), (1, 1, 1), (_awkward(1500, 2500), 3, 96)]
+    for n, blocks, threads in launches:
+        x, factor = torch.randn(n), random.uniform(2, 3)
         case = f"With n = {n} and the launch [{blocks}, {threads}]"
-        t = launch(kernel, blocks, threads, y, x, factor, n, case=case)
-        require_right(t, name, y, factor * x, case)
-        require_shared_out(t, name, y, _ceil_div(n, blocks * threads) + 4, case)
+        t = launch_for(factor * x, kernel, blocks, threads, x, factor, n, case=case)
+        require_shared_out(t, name, x, _ceil_div(n, blocks * threads) + 4, case)
         # Splitting the work by block or by warp may cut a sector at the end of each request.
         least = 2 * _ceil_div(4 * n, 32)
         if t.global_sectors > least + t.global_requests * (n % threads != 0):
@@ -158,12 +159,11 @@ def scale_all(lib: Any) -> str:
 
 @exercise(f"{LESSON}/scale_by_fours")
 def scale_by_fours(lib: Any) -> str:
-    kernel = lib.scale_by_fours
+    kernel = kernel_of(lib, "scale_by_fours")
     for n in (512, 1, 514, 3, 4 * random.randrange(200, 400) + 3):
-        x, y, factor, case = torch.randn(n), unwritten(n), random.uniform(2, 3), f"With n = {n}"
-        t = launch(kernel, _ceil_div(n, 4 * 64), 64, y, x, factor, n, case=case)
-        require_right(t, output_name(kernel), y, factor * x, case)
-        require_shared_out(t, output_name(kernel), y, 4 + n % 4, case)
+        x, factor, case = torch.randn(n), random.uniform(2, 3), f"With n = {n}"
+        t = launch_for(factor * x, kernel, _ceil_div(n, 4 * 64), 64, x, factor, n, case=case)
+        require_shared_out(t, output_name(kernel), x, 4 + n % 4, case)
         for kind in ("load", "store"):
             narrow = [site for site in t.where(space="global", kind=kind) if site.width < 16]
             if sum(site.lanes * site.width for site in narrow) > 4 * (n % 4):

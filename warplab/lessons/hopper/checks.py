@@ -1,14 +1,15 @@
 """The checks of lesson 6's exercises. None of them needs a GPU."""
 
-import random
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
+import numpy as np
 import torch
 
-from helpers import NeedsGPU, trace
+from helpers import NeedsGPU
 from helpers.timing.measurement import Measurement
-from warplab.checking import exercise, require
+from warplab.checking import exercise, kernel_of, launch, one_place_each, require, unwritten
 from warplab.lessons.hopper.barriers import Rule, run_ring
 from warplab.lessons.hopper.layouts import MATRIX_COLUMNS
 
@@ -47,17 +48,22 @@ def phases(producer: Rule, consumer: Rule) -> str:
 
 @exercise(f"{LESSON}/order")
 def order(lib: Any) -> str:
-    for down, across, blocks in [(1, 1, 1), (5, 3, 4), (29, 7, 16), (37, 41, 132), (48, 48, 132)]:
-        visits, waves = torch.zeros(2, down, across, dtype=torch.int32)
-        with trace():
-            lib.walk[blocks, 1](visits, waves, down, across)
-        case = f"With {down} × {across} tiles and {blocks} blocks,"
+    kernel = kernel_of(lib, "walk")
+    shapes = [(1, 1, 1), (5, 3, 4), (29, 7, 16), (1, 50, 7), (50, 1, 132), (37, 41, 132)]
+    for down, across, blocks in [*shapes, (48, 48, 132)]:
+        visits = torch.zeros(down, across, dtype=torch.int32)
+        waves = unwritten(down, across, dtype=torch.int32)
+        case = f"With {down} × {across} tiles and {blocks} blocks"
+        with one_place_each(f"{case}, two blocks take the same tile"):
+            launch(kernel, blocks, 1, visits, waves, down, across, case=case, outputs=(0, 1))
         for row, col in (visits != 1).nonzero()[:1].tolist():
-            require(False, f"{case} tile ({row}, {col}) is taken {int(visits[row, col])} times.")
+            require(False, f"{case}, tile ({row}, {col}) is taken {int(visits[row, col])} times.")
+        require(waves.ge(0).all(), f"{case}, `waves` must hold each tile's wave, counted from 0.")
         counts = waves.flatten().bincount()
         require(
             counts[:-1].eq(blocks).all() and counts[-1] <= blocks,
-            f"{case} the waves have {counts.tolist()[:8]} tiles. Each but the last needs {blocks}.",
+            f"{case}, the waves have {counts.tolist()[:8]} tiles. Each but the last needs "
+            f"{blocks}.",
         )
     strips = int((waves == 0).any(0).sum() + (waves == 0).any(1).sum())
     require(
@@ -70,16 +76,17 @@ def order(lib: Any) -> str:
 
 @exercise(f"{LESSON}/waves")
 def waves(choose: Callable[..., tuple[int, int]]) -> str:
-    tiles = [(128, 256), (128, 192), (128, 128)]
-    cases = [(4096, 4096, 132), (3072, 3072, 132), (1280, 1280, 132)]
-    cases += [(random.randint(1, 9000), random.randint(1, 9000), 114) for _ in range(40)]
-    for m, n, sms in cases:
+    real, others = [(128, 256), (128, 192), (128, 128)], [(64, 64), (256, 64), (96, 128)]
+    cases = [(side, side, 132, real) for side in (4096, 3072, 1280)]
+    sides = (1, 127, 128, 129, 257, 768, 769, 1535, 3073)  # at the edges of tiles, and with ties
+    cases += product(sides, sides, (1, 5, 114), (real, others))
+    for m, n, sms, tiles in cases:
         counts = {(bm, bn): len(range(0, m, bm)) * len(range(0, n, bn)) for bm, bn in tiles}
         rounds = {tile: len(range(0, count, sms)) for tile, count in counts.items()}
         best = min(tiles, key=lambda tile: rounds[tile] * tile[0] * tile[1])
-        answer = choose(m, n, sms, tiles)
+        answer = choose(m, n, sms, list(tiles))
         require(
-            answer in (best, list(best)),
+            np.array_equal(answer, best),
             f"For {m} × {n} on {sms} SMs you choose {answer}. The tiles {tiles} take "
             f"{list(rounds.values())} waves, so {best} is the choice.",
         )

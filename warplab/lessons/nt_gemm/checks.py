@@ -1,13 +1,24 @@
 """The checks of lesson 5's exercises. Every launch is traced, so none can harm the GPU."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from ninetoothed import Tensor
 
-from helpers import device, dsl, load, trace
-from warplab.checking import exercise, require, require_close
+from helpers import dsl, load
+from helpers.tracing import Trace
+from warplab.checking import (
+    EXACTLY,
+    Wrong,
+    exercise,
+    quarters,
+    require,
+    require_close,
+    traced,
+    unwritten,
+)
 from warplab.lessons.nt_gemm import counts
 from warplab.lessons.nt_gemm.arrangements import Shape, levels_of
 
@@ -20,17 +31,21 @@ def _gemm() -> Any:
     return load("nt_gemm/ninetoothed_gemm.py")
 
 
-def _random(*shape: int) -> torch.Tensor:
-    return torch.randn(shape, device=device).half()
+def _halves(*shape: int) -> torch.Tensor:
+    """Their products and sums are exact in float16, so an answer may round wherever it likes."""
+    return quarters(*shape, most=1).half()
 
 
-def _launch(kernel: Any, inputs: Mapping[str, torch.Tensor], output: torch.Tensor) -> Any:
+def _output(
+    kernel: Any, inputs: Mapping[str, torch.Tensor], like: torch.Tensor, case: str
+) -> tuple[torch.Tensor, Trace]:
     """Trace the kernel, once its arrangement is known to give every program one of each."""
+    output = unwritten(*like.shape, dtype=like.dtype)
     shapes = {name: tuple(tensor.shape) for name, tensor in {**inputs, "output": output}.items()}
     _require_same_programs(kernel, shapes)
-    with trace() as traced:
-        kernel(*inputs.values(), output.fill_(torch.nan))
-    return traced
+    with traced(case, inputs) as t:
+        kernel(*inputs.values(), output)
+    return output, t
 
 
 def _require_same_programs(kernel: Any, shapes: Mapping[str, Shape]) -> None:
@@ -51,7 +66,7 @@ def _require_same_programs(kernel: Any, shapes: Mapping[str, Shape]) -> None:
 
 @exercise(f"{LESSON}/levels")
 def levels(formula: Callable[[int, int], Any]) -> str:
-    for m, n in [(48, 128), (160, 32), (50, 100), (1, 1)]:
+    for m, n in [(48, 128), (160, 32), (50, 100), (1, 1), (17, 33), (15, 31)]:
         x = Tensor(shape=(m, n)).tile((16, 32)).tile((-1, 1)).expand((5, -1))
         x.dtype = x.dtype.squeeze(1)
         answer, actual = formula(m, n), levels_of(x)
@@ -75,29 +90,37 @@ def levels(formula: Callable[[int, int], Any]) -> str:
 
 @exercise(f"{LESSON}/row_max")
 def row_max(kernel: Any) -> str:
-    for rows, columns, shift in [(32, 128, 0), (32, 128, -10), (19, 100, -10), (1, 1, -10)]:
-        x = torch.randn(rows, columns, device=device) + shift
-        output = x.new_empty(rows, 1)
-        _launch(kernel, {"x": x}, output)
-        kind = "negative numbers" if shift else "numbers"
-        case = f"With {rows} × {columns} {kind}"
-        require(
-            not (shift and output.eq(0).any()),
-            f"{case}, a row's maximum comes out as 0, which is not in the row. Where is it from?",
-        )
-        require_close(output, x.amax(1, keepdim=True), case, rtol=0, atol=0)
+    cases = [
+        ("numbers", torch.randn(32, 128)),
+        ("negative numbers", torch.randn(32, 128) - 10),
+        ("negative numbers", torch.randn(19, 100) - 10),
+        ("negative numbers", torch.randn(1, 1) - 10),
+        ("numbers, the largest of them last", torch.randn(19, 300).sort().values),
+        ("numbers, the largest of them first", torch.randn(19, 300).sort(descending=True).values),
+        ("numbers near −10³⁸", (torch.randn(19, 100) - 100) * 1e36),
+        ("of −inf", torch.full((19, 100), -math.inf)),
+    ]
+    for kind, x in cases:
+        case, expected = f"With {len(x)} × {x.shape[1]} {kind}", x.amax(1, keepdim=True)
+        output, _ = _output(kernel, {"x": x}, expected, case)
+        for value in output[(output > expected) & ~torch.isin(output, x)][:1]:
+            raise Wrong(
+                f"{case}, a row's maximum comes out as {value:.6g}, which is not in the row. "
+                "Where is it from?"
+            )
+        require_close(output, expected, case, **EXACTLY)
     return "The maximum is right for rows of negative numbers too, and at the ragged edges."
 
 
 @exercise(f"{LESSON}/linear_relu")
 def linear_relu(kernel: Any) -> str:
     for m, n, k in [(128, 192, 64), (70, 90, 100)]:
-        lhs, rhs, output = counts.matrices(m, n, k)
-        bias = 8 * _random(n)
-        traced = _launch(kernel, {"lhs": lhs, "rhs": rhs, "bias": bias}, output)
-        expected = torch.relu(lhs.float() @ rhs.float() + bias)
-        require_close(output, expected, f"With M, N, K = {m}, {n}, {k}")
-        stored = sum(site.lanes * site.width for site in traced.where(space="global", kind="store"))
+        lhs, rhs, bias = _halves(m, k), _halves(k, n), quarters(n, most=8).half()
+        expected = torch.relu(lhs.float() @ rhs.float() + bias).half()
+        case = f"With M, N, K = {m}, {n}, {k}"
+        output, t = _output(kernel, {"lhs": lhs, "rhs": rhs, "bias": bias}, expected, case)
+        require_close(output, expected, case, **EXACTLY)
+        stored = sum(site.lanes * site.width for site in t.where(space="global", kind="store"))
         require(stored == output.nbytes, "The result is right. Now store each element only once.")
     return "The product, the bias and the ReLU take one launch, and output is stored once."
 
@@ -105,12 +128,11 @@ def linear_relu(kernel: Any) -> str:
 @exercise(f"{LESSON}/batched")
 def batched(kernel: Any) -> str:
     for batch, m, n, k in [(2, 128, 192, 128), (3, 70, 40, 100)]:
-        lhs, rhs = _random(batch, m, k), _random(batch, k, n)
-        output = lhs.new_empty(batch, m, n)
-        _launch(kernel, {"lhs": lhs, "rhs": rhs}, output)
-        require_close(
-            output, lhs.float() @ rhs.float(), f"With B, M, N, K = {batch}, {m}, {n}, {k}"
-        )
+        lhs, rhs = _halves(batch, m, k), _halves(batch, k, n)
+        expected = (lhs.float() @ rhs.float()).half()
+        case = f"With B, M, N, K = {batch}, {m}, {n}, {k}"
+        output, _ = _output(kernel, {"lhs": lhs, "rhs": rhs}, expected, case)
+        require_close(output, expected, case, **EXACTLY)
     return "A new arrangement made a batched GEMM of the same application."
 
 

@@ -11,6 +11,7 @@ from helpers.tables import Table
 
 RTOL = 1e-5
 WIDTH = 300  # four tiles of 64 and a ragged fifth
+LOWEST = torch.finfo(torch.float32).min  # which many models mask with, in place of −inf
 
 Softmax = Callable[[torch.Tensor], torch.Tensor]
 
@@ -26,8 +27,10 @@ def hard_rows(width: int = WIDTH) -> dict[str, torch.Tensor]:
     return {
         "random scores": scores.roll(width * 2 // 3 - int(scores.argmax())),
         "scores near −20": noise() - 20,
+        "scores near −1,000": noise() - 1000,
         "scores near 1,000,000": noise() + 1e6,
         "scores that all equal 10¹⁰": torch.full((width,), 1e10),
+        "scores that all equal the lowest float": torch.full((width,), LOWEST),
         "scores whose end is masked": noise().masked_fill(place > width // 8, -math.inf),
         "scores whose start is masked": noise().masked_fill(place < width * 3 // 4, -math.inf),
         "scores masked with −10⁹": noise().masked_fill(place > width // 8, -1e9),
