@@ -1,4 +1,4 @@
-"""Runs each lesson once on the CPU, with its answers, its wrong answers and its sliders.
+"""Runs each lesson once on the CPU, with its right answers, its wrong ones and its sliders.
 
 WARPLAB_SWEEP=each moves every slider to every position, and WARPLAB_SWEEP=all tries every
 combination. By default each slider goes to both ends.
@@ -7,7 +7,6 @@ combination. By default each slider goes to both ends.
 import os
 import re
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 from nbformat.v4 import new_code_cell
@@ -15,6 +14,9 @@ from nbformat.v4 import new_code_cell
 from helpers.course.solutions import solution
 from helpers.lab import WIDGET_VIEW
 from helpers.modes import Mode
+from tests.lessons.answers import attempts
+from tests.mutants.classroom import in_own_process
+from tests.mutants.judging import unsteady_verdicts
 from warplab import stubs
 from warplab.running import lessons, read_notebook, run_notebook
 
@@ -60,15 +62,6 @@ def exercises(notebook):
                 yield tag.removeprefix("exercise:"), check
 
 
-def attempts(lesson, name):
-    """(code, the status that it should get, what the verdict should say)"""
-    text = (Path(__file__).parent / lesson / "wrong_answers" / f"{name}.md").read_text()
-    wrong = re.findall(r"^## ([^\n]+)\n.*?^```\S*\n(.*?)\n```$", text, re.M | re.S)
-    assert wrong, f"{name} has no wrong answer"
-    yield from ((code, "failed", words.strip()) for words, code in wrong)
-    yield solution(f"{lesson}/{name}").code, "passed", ""
-
-
 def verdict_of(cell):
     (output,) = [output for output in cell.outputs if "warplab" in output.get("metadata", {})]
     return output.metadata.warplab.status, output.data["text/plain"]
@@ -101,6 +94,13 @@ def test_lesson_runs_and_its_checks_tell_right_from_wrong(path):
     assert len(found) >= 4
     shown = [output.get("data", {}) for cell in done.cells for output in cell.get("outputs", [])]
     assert not [data["text/plain"] for data in shown if "✗ FAIL" in data.get("text/plain", "")]
+
+
+@pytest.mark.heavy
+@each_lesson
+def test_no_verdict_depends_on_the_draw(path):
+    seeds = range(1, 1 + int(os.environ.get("WARPLAB_SEEDS", 3)))
+    assert not in_own_process(unsteady_verdicts, path, seeds)
 
 
 @each_lesson
