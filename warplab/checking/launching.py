@@ -67,14 +67,17 @@ def launch(
 
 
 @contextmanager
-def one_place_each(complaint: str = "`position` gives two elements one place") -> Iterator[None]:
-    """A mapping that is not a bijection shows up as a race, and a barrier is not its cure."""
+def one_place_each(
+    complaint: str = "`position` gives two elements one place", space: str = "shared"
+) -> Iterator[None]:
+    """A mapping into `space` that is no bijection shows up as a race, and no barrier cures it."""
     try:
         yield
     except (KernelError, Wrong) as raised:
         error = raised.__cause__ if isinstance(raised, Wrong) else raised
-        is_race = isinstance(error, KernelError) and error.kind == "race"
-        if not is_race or "write after write" not in error.message:
+        if not isinstance(error, KernelError) or "write after write" not in error.message:
             raise
-        found = error.message.partition(", with no barrier")[0]
+        found = error.message.partition(", with no")[0]
+        if ("shared array" in found) != (space == "shared"):
+            raise
         raise Wrong(f"{complaint}. {found}.") from None

@@ -64,7 +64,7 @@ def test_solution_on_hard_rows(tl_softmax, blocks, device):
     x = hard_matrix(513, device)
     after_a_tile = torch.cat([torch.zeros(256), torch.full((257,), -84.0)])
     x = torch.cat([x, after_a_tile[None].to(device), torch.full((1, 513), -10.0, device=device)])
-    kernel = tl_softmax.compile(N=17, M=513, BLOCK_N=blocks[0], BLOCK_M=blocks[1])
+    kernel = tl_softmax.compile(N=len(x), M=513, BLOCK_N=blocks[0], BLOCK_M=blocks[1])
     assert_right(kernel(x), x)
 
 
@@ -177,7 +177,7 @@ import sys, torch
 from solution import tl_softmax
 from tuned import softmax
 x = torch.randn(17, 513, device="cuda")
-for kernel in (tl_softmax.compile(N=17, M=513, BLOCK_N=16, BLOCK_M=256), softmax):
+for kernel in (tl_softmax.compile(N=len(x), M=513, BLOCK_N=16, BLOCK_M=256), softmax):
     torch.testing.assert_close(kernel(x), x.softmax(1), rtol=1e-5, atol=0)
 assert tl_softmax(x[:0]).shape == (0, 513)
 assert "helpers" not in sys.modules

@@ -54,7 +54,7 @@ def order(lib: Any) -> str:
         visits = torch.zeros(down, across, dtype=torch.int32)
         waves = unwritten(down, across, dtype=torch.int32)
         case = f"With {down} × {across} tiles and {blocks} blocks"
-        with one_place_each(f"{case}, two blocks take the same tile"):
+        with one_place_each(f"{case}, two blocks take the same tile", "global"):
             launch(kernel, blocks, 1, visits, waves, down, across, case=case, outputs=(0, 1))
         for row, col in (visits != 1).nonzero()[:1].tolist():
             require(False, f"{case}, tile ({row}, {col}) is taken {int(visits[row, col])} times.")
