@@ -40,7 +40,9 @@ class GlobalRace(Exception):
     other_thread: int
     other_instruction: int
     other_kind: str
-    unfenced: bool = False  # a signal lies between them, and a fence would make it count
+    # If a signal lies between the two blocks: "fence" if it lacks one, or "barrier" if it may be
+    # given before the other thread's access.
+    lacks: str | None = None
 
 
 @dataclass(slots=True)
@@ -219,11 +221,10 @@ class GlobalLedger:
         deeds, warps = list(map(Deed, *table[:4, asked].tolist())), table[4, asked].tolist()
         if (found := self._signals.first_unordered(deeds, warps)) is None:
             return None
-        with_fence = [deeds[found]._replace(needs_fence=False)], [warps[found]]
-        unfenced, at = self._signals.first_unordered(*with_fence) is None, asked[found]
+        at, lacks = asked[found], self._signals.lacks(deeds[found], warps[found])
         where = int(pairs.thread[at]), int(pairs.offset[at]), self._history.grain
         other = int(others[at]), int(numbers[at]), "store" if kind == "twin" else kind
-        return GlobalRace(*where, *other, unfenced)
+        return GlobalRace(*where, *other, lacks)
 
     def _check_sharers(self, visit: Visit, values: Array) -> None:
         """Threads that store to one address in one instruction must store one value."""

@@ -18,11 +18,14 @@ class _Words(NamedTuple):
     add: str
     barrier: str
     block: str
+    fence: str
 
 
-_CUDA = _Words("atomicAdd", "__syncthreads()", "blockIdx")
-_TRITON = _Words("tl.atomic_add", "tl.debug_barrier()", "tl.program_id")
-_TILELANG = _Words("T.atomic_add", "T.sync_threads()", "the block's index")
+_CUDA = _Words("atomicAdd", "__syncthreads()", "blockIdx", "__threadfence()")
+_TRITON = _Words(
+    "tl.atomic_add", "tl.debug_barrier()", "tl.program_id", 'an atomic with sem="release"'
+)
+_TILELANG = _Words("T.atomic_add", "T.sync_threads()", "the block's index", "a fence")
 
 
 def global_race_fault(batch: Batch, region: Region, visit: Visit, race: GlobalRace) -> KernelError:
@@ -70,15 +73,21 @@ def _advice(roles: Roles, visit: Visit, race: GlobalRace, earlier: Instruction, 
     now, kinds = visit.instruction, (race.other_kind, visit.kind)
     words = _TRITON if roles.triton else _TILELANG if (now.file or "").endswith(".py") else _CUDA
     one_block = race.thread // size == race.other_thread // size
-    if race.unfenced:
-        return (
-            "A flag, lock or counter lies between them, but another block may see it change before "
-            "it sees the data. Put __threadfence() after the write and before that signal."
-        )
-    if _is_update(roles, earlier, now) or _is_update(roles, now, earlier):
-        return f"Several threads update one place: use an atomic, such as {words.add}."
-    if "peek" in kinds or ("store" in kinds and roles.waits & {earlier, now}):
+    if "store" in kinds and roles.waits & {earlier, now}:
         return "Threads wait on this place, so every write to it must be atomic, as atomicExch is."
+    updates = _is_update(roles, earlier, now) or _is_update(roles, now, earlier)
+    if race.lacks == "fence" and (roles.waits or not updates):
+        return (
+            "A flag, lock or counter lies between them, but a thread may see it change before it "
+            f"sees the data. Put {words.fence} after the write and before that signal."
+        )
+    if race.lacks == "barrier" and not one_block and (roles.waits or roles.fences):
+        return (
+            "The other block sets a flag, lock or counter, but may do so before that access. Set "
+            f"it last, and if another thread sets it, put {words.barrier} first."
+        )
+    if updates:
+        return f"Several threads update one place: use an atomic, such as {words.add}."
     if kinds == ("store", "store"):
         advice = "The values differ: give each thread its own place, or let only one thread write."
         if not one_block:
@@ -95,7 +104,7 @@ def _advice(roles: Roles, visit: Visit, race: GlobalRace, earlier: Instruction, 
             advice += ", or __syncwarp() if each warp keeps to its own part"
         return advice + (", or write to a second buffer." if kinds == ("load", "store") else ".")
     mend = "Do the second step in a second launch, which starts when every block has finished."
-    if kinds == ("store", "atomic") or kinds == ("atomic", "store"):
+    if "store" in kinds and "load" not in kinds:
         mend = "Set the starting value before the launch, or take the two steps in two launches."
     elif kinds == ("load", "store"):
         mend = "Write the results to a second buffer, and swap the two between launches."

@@ -93,6 +93,14 @@ class Signals:
                 return number
         return None
 
+    def lacks(self, deed: Deed, warp: int) -> str | None:
+        """What would make a signal order this deed: a "fence", a "barrier", or neither."""
+        fenced = deed._replace(needs_fence=False)
+        for mend, mended in (("fence", fenced), ("barrier", fenced._replace(time=-1, word=-1))):
+            if self.first_unordered([mended], [warp]) is None:
+                return mend
+        return None
+
     def _index(self) -> None:
         for event in self._log:
             mask = event.pattern.mask

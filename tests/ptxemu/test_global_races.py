@@ -77,6 +77,7 @@ RACES = {
     "a flag before the block's barrier": (
         """x[i] = 1; __threadfence(); if (t == 0) V(f)[b] = 1;
         if (t == 0 && b) { while (!V(f)[b - 1]); y[b] = x[i - 1]; }""",
+        "put __syncthreads() first",
     ),
 }
 # Each has the sum of `y`, to show that it ran as it was meant to.
