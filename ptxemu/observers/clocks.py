@@ -10,9 +10,20 @@ import numpy as np
 
 from ptxemu.datatypes import WARP, Array
 from ptxemu.machine.masks import Mask, Shape
+from ptxemu.machine.regions import window_of
 
 KEPT_SIGNALS = 32
 WRITES, READS = 0, 1  # a shuffle finishes a lane's earlier reads, but does not publish its writes
+
+
+def somewhere_near(address: int) -> int:
+    """The place that stands for any in the same array."""
+    return ~window_of(address)
+
+
+def _may_be_one(place: int, other: int) -> bool:
+    low, high = sorted((place, other))
+    return low == high or (low < 0 <= high and low == somewhere_near(high))
 
 
 class Clocks:
@@ -72,15 +83,16 @@ class Clocks:
             np.maximum(self._between_warps, learnt, out=self._between_warps)
 
     def signal(self, place: int | None, warps: Array) -> None:
-        """`place` is the address that was written; None stands for any."""
+        """`place` is the address that was written, or `somewhere_near` it. None stands for any."""
         if place not in self._signals and len(self._signals) > KEPT_SIGNALS:
             place = None
         self._signals.add(place)
         self.arrive(place, warps)
 
     def observe(self, place: int | None, warps: Array) -> None:
-        for signal in self._signals if place is None else (place, None):
-            self.leave(signal, warps)
+        for signal in self._signals:
+            if signal is None or place is None or _may_be_one(signal, place):
+                self.leave(signal, warps)
 
     def reset(self, barrier: int, blocks: Array) -> None:
         self._arrivals[barrier][blocks] = 0

@@ -1,8 +1,8 @@
 """Finds the races on one tensor or `__device__` variable, over a whole launch.
 
-Most accesses lie beyond all those of the opposite kind, or repeat the addresses of the one before,
-thread for thread. They are only logged. The log is played into the history when an overlap calls
-for a look at each thread.
+Most accesses lie clear of all those of the opposite kind, or repeat the addresses of the one
+before, thread for thread. They are only logged. The log is played into the history when an overlap
+calls for a look at each thread.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from ptxemu.machine.regions import Region
 from ptxemu.observers.clocks import READS, WRITES, Clocks
 from ptxemu.observers.history import History, Stamps, Visit
 from ptxemu.observers.signals import WORD, Deed, Signals
+from ptxemu.observers.spans import Spans
 from ptxemu.program.roles import Roles
 
 LONGEST_LOG = 4096
@@ -66,7 +67,7 @@ class GlobalLedger:
         self._history = History(region, stamps)
         self._log: dict[object, Visit] = {}
         self._logged: dict[object, int] = {}  # the lanes of each pattern there
-        self._spans: dict[str, tuple[int, int]] = {}  # the bytes within which each kind has stayed
+        self._spans = {kind: Spans() for kind in _CONFLICTS}
         # The latest visits, if they have the same threads at the same addresses. They are not in
         # `_spans` yet. The kinds in `_cleared` were found to be ordered after all others.
         self._run: dict[str, Visit] = {}
@@ -110,9 +111,7 @@ class GlobalLedger:
 
     def _end_run(self) -> None:
         for kind, visit in self._run.items():
-            start, end = _span(visit)
-            old = self._spans.get(kind, (start, end))
-            self._spans[kind] = min(start, old[0]), max(end, old[1])
+            self._spans[kind].add(*_span(visit))
         self._run, self._cleared = {}, set()
 
     def _play_log(self) -> None:
@@ -122,12 +121,8 @@ class GlobalLedger:
 
     def _check(self, visit: Visit, values: Array | None) -> Array | None:
         """If a store leaves some cells as other threads have seen or left them, give those."""
-        (start, end), spans = _span(visit), self._spans
-        kinds = [
-            kind
-            for kind in _CONFLICTS[visit.kind]
-            if kind in spans and start < spans[kind][1] and spans[kind][0] < end
-        ]
+        span = _span(visit)
+        kinds = [kind for kind in _CONFLICTS[visit.kind] if self._spans[kind].overlap(*span)]
         if not kinds:
             return None
         self._play_log()

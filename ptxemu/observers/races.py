@@ -15,7 +15,7 @@ from ptxemu.machine.access import Access
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.masks import Mask
 from ptxemu.machine.regions import Region
-from ptxemu.observers.clocks import Clocks
+from ptxemu.observers.clocks import Clocks, somewhere_near
 from ptxemu.observers.copies import Copies
 from ptxemu.observers.global_ledger import GlobalLedger, GlobalRace
 from ptxemu.observers.global_race_faults import global_race_fault
@@ -123,7 +123,7 @@ class RaceChecker(Observer):
                 self._signals.fence(mask)
             self._signals.note(access, releases, acquires)
         if roles.fences or roles.waits:
-            place = None if access.pattern.span else access.address & -8
+            place = _place(access)
             if releases:
                 self._clocks.signal(place, mask.in_warp)
             if instruction in roles.waits or (acquires and roles.fences):
@@ -198,3 +198,10 @@ class RaceChecker(Observer):
             offset = pattern.mask.value_of(pattern.distances, (block, *divmod(thread, 32)))
             other = int(first[pair]) % threads, touch.instruction.number, "store"
             raise Race(block, thread, offset + touch.part.offset, touch.width, *other)
+
+
+def _place(access: Access) -> int | None:
+    """Where a signal is given or heard, as `Clocks` takes it."""
+    if len(access.parts) > 1:
+        return None
+    return somewhere_near(access.address) if access.pattern.span else access.address & -8

@@ -15,6 +15,8 @@ from ptxemu.syntax.tree import Register, Variable
 
 Writers = dict[Register, list[Instruction]]
 
+_STEPS = ("add", "sub", "mul", "mad", "shl", "shr", "ld")
+
 
 class Roles:
     def __init__(self, program: Program) -> None:
@@ -37,7 +39,8 @@ class Roles:
         waits = (polls - volatile).union(*(_stationary(volatile, loop) for loop in loops))
         if self.fences and self._strong:  # `if (*ready)`, with no loop
             guards = (i.guard_register for i in self._program.instructions if i.guard_register)
-            waits |= {i for i in _sources(guards, self._writers) if i.strong and i.name == "ld"}
+            tested = (i for i in _sources(guards, self._writers) if i.strong and i.name == "ld")
+            waits |= {i for i in tested if ".shared" not in i.opcode}
         return waits - self._unread
 
     @cached_property
@@ -140,15 +143,15 @@ def _stationary(loads: set[Instruction], loop: Loop) -> set[Instruction]:
     nodes = {instruction: node for node in loop.nodes for instruction in node.instructions}
 
     def counts(step: Instruction) -> bool:
-        """Whether this is `i += stride`, in every turn."""
+        """Whether this is such as `i += stride`, `i /= 2` or `i = next[i]`, in every turn."""
         link = step
-        for _ in inside if step.name in ("add", "sub") else ():
+        for _ in inside if step.name in _STEPS else ():
             varying = [writers[register] for register in link.reads if register in writers]
             if link.guard or [len(w) for w in varying] != [1] or _avoidable(nodes[link], loop):
                 return False
-            if (link := varying[0][0]) is step or link.name not in ("add", "sub", "mov"):
-                break
-        return link is step and step.name in ("add", "sub")
+            if (link := varying[0][0]) is step or link.name not in (*_STEPS, "mov", "cvt"):
+                return link is step
+        return False
 
     def moves(load: Instruction) -> bool:
         base = load.address and load.address[0]

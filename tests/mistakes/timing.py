@@ -148,6 +148,25 @@ RACES = {
         lambda x: (x - 1) % 64,
         ["bytes"],
     ),
+    "+= on one total in global memory": Mistake(
+        "race",
+        "BUG(out[0] += in[i], atomicAdd(out, in[i]));  // here",
+        lambda x: x.sum() * (x == 1),
+        ["`out`", "atomicAdd"],
+    ),
+    "an index without blockIdx": Mistake(
+        "race", "out[BUG(t, i)] = in[i];  // here", lambda x: x, ["`out`", "blockIdx"]
+    ),
+    "__syncthreads between two blocks": Mistake(
+        "race",
+        """out[i] = in[i];
+        __syncthreads();
+        float other = out[BUG(i ^ 64, i ^ 63)];  // here
+        __syncthreads();
+        out[i] = other;""",
+        reversed_blocks,
+        ["of block 1", "second launch"],
+    ),
     "cp.async with no wait": Mistake(
         "race",
         """__shared__ float tile[64];

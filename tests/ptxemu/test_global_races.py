@@ -7,6 +7,7 @@ import torch
 
 from helpers import KernelError, KernelWarning, load, trace
 from ptxemu import launching
+from ptxemu.observers import spans
 from tests.ptxemu.harness import run_ptx
 
 BLOCKS, THREADS = 4, 64
@@ -217,6 +218,58 @@ def test_races_as_warnings(monkeypatch):
         shift(x, x)
     with pytest.raises(ValueError, match='"raise" or "warn"'), trace(races="off"):
         pass
+
+
+ATOMIC_REF = """#include <cuda/atomic>
+__global__ void hand_over(int* x, int* flag, bool releases) {
+    cuda::atomic_ref<int, cuda::thread_scope_device> turn(*flag);
+    while (turn.load(cuda::memory_order_acquire) != blockIdx.x);
+    *x += 1;
+    if (releases) turn.store(blockIdx.x + 1, cuda::memory_order_release);
+    else turn.store(blockIdx.x + 1, cuda::memory_order_relaxed);
+}"""
+
+
+def test_the_orders_of_cuda_atomic():
+    hand_over, (x, flag) = load(ATOMIC_REF).hand_over[5, 1], torch.zeros(2, 1, dtype=torch.int32)
+    hand_over(x, flag, True)
+    assert x == 5
+    with pytest.raises(KernelError, match="__threadfence"):
+        hand_over(x, flag.zero_(), False)
+
+
+TRITON = """import triton, triton.language as tl
+@triton.jit
+def weighted(x, y, total, ADD: tl.constexpr):
+    i = tl.arange(0, 32)
+    rows, columns = tl.load(x + i + 32 * tl.program_id(0)), tl.load(y + i)[None, :]
+    tl.store(x + i + 32 * tl.program_id(0), tl.sum(tl.exp(rows[:, None] * columns) * columns, 1))
+    tl.store(total + i + 32 * tl.program_id(0), tl.load(total + i + 32 * tl.program_id(0)) + 1)
+    if ADD:
+        tl.store(total + 64, tl.load(total + 64) + 1)
+"""
+
+
+def test_the_copies_that_triton_makes_do_not_race_but_its_programs_do(tmp_path):
+    (tmp_path / "weighted.py").write_text(TRITON)
+    weighted = load(tmp_path / "weighted.py").weighted[(2,)]
+    x, y, total = torch.rand(64), torch.rand(32), torch.zeros(65)
+    wanted = (x[:, None] * y).exp() @ y
+    weighted(x, y, total, False)
+    torch.testing.assert_close(x, wanted)
+    with pytest.raises(KernelError, match=r"tl\.atomic_add"):
+        weighted(x, y, total, True)
+
+
+def test_spans_cover_what_was_added_and_little_else(monkeypatch):
+    rng, cover, added = random.Random(0), spans.Spans(), set()
+    for n in range(200):
+        start, size = rng.randrange(2000), rng.randint(1, 20)
+        met = not added.isdisjoint(range(start, start + size))
+        assert cover.overlap(start, start + size) == met or (n > 150 and not met)
+        monkeypatch.setattr(spans, "MOST_SPANS", 1000 if n < 150 else 4)
+        cover.add(start, start + size)
+        added.update(range(start, start + size))
 
 
 def test_memory_follows_what_is_touched():

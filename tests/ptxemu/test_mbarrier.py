@@ -37,6 +37,22 @@ __global__ void with_pipeline(int* sums, const int* rows, bool waits) {
         atomicAdd(sums + t, tiles[n % 2][127 - t]);
         pipeline.consumer_release();
     }
+}
+
+// Bit w of `waiters` says whether warp w waits for the copies.
+__global__ void tied(int* out, const int* in, int waiters, bool barrier_after) {
+    START;
+    __shared__ int tile[64];
+    __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+    if (t == 0) init(&barrier, 64);
+    block.sync();
+    cuda::memcpy_async(tile + t, in + t, cuda::aligned_size_t<4>(4), barrier);
+    auto token = barrier.arrive();
+    block.sync();
+    if (waiters >> t / 32 & 1) barrier.wait(cuda::std::move(token));
+    __syncwarp();
+    if (barrier_after) block.sync();
+    out[t] = tile[63 - t];
 }"""
 
 
@@ -49,3 +65,14 @@ def test_copies_that_an_mbarrier_orders(name):
     with pytest.raises(KernelError) as caught:
         kernel[2, 128](sums, rows, False)
     assert caught.value.kind == "race"
+
+
+def test_a_copy_that_is_tied_to_an_mbarrier_needs_a_wait_on_it():
+    tied, (out, values) = load(SOURCE).tied[1, 64], torch.arange(128, dtype=torch.int32).view(2, 64)
+    for waiters, barrier_after in [(3, False), (1, True)]:
+        tied(out.zero_(), values, waiters, barrier_after)
+        assert out.tolist() == values.flip(0).tolist()
+    with pytest.raises(KernelError, match="Wait on the mbarrier"):
+        tied(out, values, 0, True)
+    with pytest.raises(KernelError, match=r"Thread 32 .* filled with the cp\.async"):
+        tied(out, values, 1, False)

@@ -26,6 +26,11 @@ RACES = {
     "a read after atomics": "atomicAdd((int*)s, 1);\n out[i] = s[0];",
     "in one block only": "s[t] = t;\n out[i] = s[t ^ (blockIdx.x == 2)];",
     "in values of one block only": "s[0] = blockIdx.x == 2 ? t : 0;",
+    "a search is no wait": "s[t] = t;\n int n = 63 - t; while (n && s[n] > 9) --n; out[i] = n;",
+    "nor is a chase": "s[t] = t / 2;\n int n = t ^ 32; while (n) n = s[n]; out[i] = n;",
+    "a wait for something else": """__shared__ volatile int go; go = 1; __syncthreads();
+        s[t] = t; while (!go);
+        out[i] = s[t ^ 32];""",
     "after a long run of reads": """for (int n = 0; n < 600; ++n) out[i] += bytes[n % 500];
         if (t == 0) s[0] = 2;""",
 }
@@ -43,6 +48,12 @@ SAFE = {
         __syncwarp(0x55555555u << (t & 1)); out[i] = s[t ^ 3];""",
     "a result that a shuffle gathered": """int v = __shfl_xor_sync(~0u, s[warp], 1);
         if (lane == 0) s[warp] = v + 1;""",
+    "a flag": """if (t == 40) { s[1] = 5; s[64] = 2; }
+        if (t == 0) { while (s[64] != 2); out[i] = s[1]; }""",
+    "flags that are waited for in turn": """if (t >= 32) s[t + 32] = 2;
+        else for (int n = 64; n < 96;) n += s[n] == 2;""",
+    "a compare-and-swap loop": """int* p = (int*)s; int old = *p, seen;
+        do { seen = old; old = atomicCAS(p, seen, seen + 1); } while (old != seen);""",
     "atomics": "atomicAdd((int*)s + t % 3, 1); atomicMax((int*)s, t);",
     "a reduction with __syncwarp": """if (t < 32) for (int n = 32; n; n /= 2) {
         int v = s[t] + s[t + n]; __syncwarp(); s[t] = v; __syncwarp(); }""",
@@ -71,6 +82,7 @@ def test_the_message_names_both_threads_and_lines():
         ("s[0] += t;", "atomicAdd", "__syncthreads"),
         ("s[0] = t;", "only one thread", "__syncthreads"),
         ("s[t] += s[t ^ 1];", "__syncwarp", "atomic"),
+        ("if (t < 32) { s[t] += s[t + 1]; __syncwarp(); }", "one statement", "Put __sync"),
         ("s[t] = 0; atomicAdd((int*)s + (t ^ 32), 1);", "__syncthreads", "__syncwarp"),
     ],
 )
