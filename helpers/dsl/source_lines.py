@@ -17,7 +17,7 @@ class Origin:
 
     def advice_on(self, name: str) -> str:
         """A line to add for a name that the generated file lacks, if the learner did define it."""
-        scope = self.function.__globals__ | inspect.getclosurevars(self.function).nonlocals
+        scope = {**self.function.__globals__, **inspect.getclosurevars(self.function).nonlocals}
         if name not in scope:
             return ""
         unseen = f"\nNineToothed copies only the application's text, so it cannot see `{name}`."

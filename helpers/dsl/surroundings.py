@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from helpers import doubts
+from helpers import doubts, edits
 from helpers.errors import KernelWarning
 
 _UNSET = object()
@@ -78,8 +78,9 @@ class Surroundings:
             doubts.tell(KernelWarning("compiler", message))
 
     def _follow(self, function: FunctionType) -> None:
+        self._watch(lambda: function.__code__)  # saving a file changes its functions in place
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        for name, *attributes in _names_read(function):
+        for name, *attributes in [*_names_read(function), (edits.OUTDATED,)]:
             if name not in cells:
                 value = self._watch(functools.partial(function.__globals__.get, name, _UNSET))
             elif self._closures:
@@ -121,7 +122,8 @@ class Surroundings:
         if isinstance(value, FunctionType) and _is_own(value.__module__):
             self._follow(value)
             tree = _tree(value)
-            return ast.unparse(tree) if tree else _bytecode(value.__code__)
+            text = ast.unparse(tree) if tree else _bytecode(value.__code__)
+            return text + self._describe(getattr(value, "__wrapped__", ""))
         if isinstance(value, np.ndarray | torch.Tensor):
             return self._describe_array(value)
         if isinstance(value, tuple | list | set | frozenset):

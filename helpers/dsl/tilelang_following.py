@@ -16,6 +16,7 @@ from tilelang.jit import JITImpl
 from tilelang.language.eager import builder
 from tilelang.language.eager.utils import get_func_nonlocals
 
+from helpers import edits
 from helpers.dsl.surroundings import Surroundings
 
 _following = threading.RLock()
@@ -42,7 +43,11 @@ def _follow(jit: Any) -> None:
         old = vars(jit).get("_seen")
         if old and not old.changed():
             return
-        jit._seen = Surroundings(jit.func.orig_func)
+        seen = Surroundings(jit.func.orig_func)
+        for wrapper in seen.wrappers:
+            if isinstance(wrapper, builder.Macro):  # taken out of a file that has been edited
+                edits.require_current(wrapper.orig_func)
+        jit._seen = seen
         for cache in (jit.func.p1_cache, jit._kernel_cache, jit._call_form_cache, jit._tuner_cache):
             cache.clear()
         for wrapper in (jit.func, *jit._seen.wrappers, *(old.wrappers if old else ())):

@@ -7,7 +7,7 @@ import pytest
 import torch
 from IPython.core.interactiveshell import InteractiveShell
 
-from helpers import KernelWarning, dsl
+from helpers import CompileError, KernelWarning, dsl, load
 from helpers.dsl.surroundings import Surroundings
 
 TILELANG = """
@@ -211,3 +211,18 @@ def test_a_helper_that_keeps_count_causes_no_build_and_no_warning(notebook):
     notebook(TILELANG.format(parameters=", unused=0", value="f()"))
     count = notebook("kernel(x), kernel(x, 1)\n> len(calls)")
     assert notebook("kernel(x), kernel(x, 1)\n> len(calls)") == count
+
+
+def test_a_helper_from_a_file_follows_its_edits(notebook, tmp_path):
+    def save(number):
+        helpers = f"def f():\n    return {number}\n@T.macro\ndef m():\n    return {number}\n"
+        (file := tmp_path / "mine.py").write_text(f"import tilelang.language as T\n{helpers}")
+        notebook.scope["mine"] = load(file)
+
+    save(1.0)
+    notebook("f, m = mine.f, mine.m" + TILELANG.format(parameters="", value="f() + mine.m()"))
+    for number in (1.0, 2.0, 3.0):
+        save(number)
+        assert notebook("> kernel(x)[0]") == 2 * number
+    with pytest.raises(CompileError, match=r"earlier text of mine\.py"):
+        notebook(TILELANG.format(parameters="", value="m()") + "> kernel(x)")
