@@ -7,6 +7,8 @@ stopwatch = load("banks/stopwatch.py")
 DEALT = [16 * (lane % 4 * 8 + lane // 4) for lane in range(32)]
 
 
+# It reads shared memory that it never wrote, on purpose: only the time is used.
+@pytest.mark.filterwarnings("ignore:.*shared array `memory`.*no thread has written")
 @pytest.mark.parametrize(
     ("op", "size", "offsets"),
     [
