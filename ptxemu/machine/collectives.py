@@ -75,7 +75,7 @@ def _run(groups: list[Group]) -> list[Group]:
     tracker = leader.batch.undefined
     tracker.group, tracker.made = together, ()
     outputs = action.apply(together, members, *inputs)
-    marks = tracker.made
+    marks: Sequence[Mark | None] = tracker.made
     if action.follow and any(given := _input_marks(groups)):
         marks = action.follow(together, members, inputs, given)
     _announce(together, members, action.orders_memory)

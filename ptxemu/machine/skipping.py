@@ -12,6 +12,9 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from ptxemu.datatypes import Array
 from ptxemu.machine.batch import Batch, line_name
 from ptxemu.machine.group import Group
 from ptxemu.machine.masks import Mask
@@ -57,7 +60,7 @@ class Skipped:
                 gone = passers.without(self._batch.alive)
                 if gone and (waiters := _beside(group.mask, gone)):
                     barrier = group.node.instructions[-1]
-                    other = gone.first(waiters.in_warp.any(axis=1)[:, None, None])
+                    other = gone.first(_blocks(waiters))
                     message = (
                         f"waits at a barrier that thread {self._batch.thread_name(other)} goes "
                         f"round, by the condition at {line_name(branch, group.blame(barrier))}. "
@@ -75,7 +78,9 @@ class Skipped:
         if not fork.condition or not _has_work(join):
             return None
         branch, waits_at = fork.end, barrier.instructions[-1]
-        if not (branch and branch.line and branch.file in self._batch.launch.sources):
+        if not (
+            branch and branch.line and branch.file and branch.file in self._batch.launch.sources
+        ):
             return None
         loops = (node.closes.nodes for node in routine.nodes if node.closes)
         left = [loop for loop in loops if barrier in loop and join not in loop]
@@ -91,7 +96,11 @@ class Skipped:
 
 def _beside(mask: Mask, others: Mask) -> Mask | None:
     """Those of `mask` that share a block with any of `others`."""
-    return mask.where(others.bits.any(axis=(1, 2), keepdims=True))
+    return mask.where(_blocks(others))
+
+
+def _blocks(mask: Mask) -> Array:
+    return np.logical_or.reduce(mask.bits, axis=(1, 2), keepdims=True)
 
 
 def _has_work(start: Node) -> bool:

@@ -48,7 +48,8 @@ def either(a: Mark | None, b: Mark | None) -> Mark | None:
 def choose(condition: Array, chosen: Mark | None, other: Mark | None) -> Mark | None:
     if chosen is other:
         return chosen
-    pairs = zip(chosen or (0, 0), other or (0, 0), strict=True)
+    sound = Mark(uniform(0, np.uint8), NOWHERE)
+    pairs = zip(chosen or sound, other or sound, strict=True)
     return Mark(*(np.where(condition, a, b) for a, b in pairs))
 
 
