@@ -10,8 +10,9 @@ import numpy as np
 import torch
 
 from helpers.cuda import driver
+from helpers.grids import Tile, tiles
 from helpers.tolerance import RTOL as RTOL
-from helpers.tolerance import Tile, Tolerance, tiles
+from helpers.tolerance import Tolerance
 
 if TYPE_CHECKING:
     from helpers.pictures.style import Picture
@@ -66,8 +67,8 @@ def diff(
     An element may be off by `rtol` times its expected size, or by `atol` if that is more. `rtol`
     defaults by the coarser dtype. `atol` defaults to `rtol` times the typical size in the
     element's row and column, because a sum that nearly cancels keeps the error of its terms.
-    If the expected values are whole numbers or a ramp, the defaults never allow half a step, so
-    that a neighbour's value cannot pass. Integers must be equal. NaN is wrong, unless it is
+    On whole numbers and ramps the defaults are stricter, so that a neighbour's value cannot
+    pass as rounding (see docs/api.md). Integers must be equal. NaN is wrong, unless it is
     expected and `equal_nan` is set.
     """
     for name, value in (("rtol", rtol), ("atol", atol)):

@@ -6,7 +6,7 @@ They are changed in place, since a notebook may hold them anywhere: in a name, a
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from helpers import dsl
@@ -42,8 +42,19 @@ def _become_stand_in(thing: Any, successor: Callable[[], Any]) -> Any:
     return thing
 
 
-def _forwarding_code(*arguments: Any, _successor: Any, **named: Any) -> Any:
-    return _successor()(*arguments, **named)
+def _forwarding_code(free: int) -> CodeType:
+    """Code that calls `_successor()`, for a function whose closure has `free` variables."""
+    names = ", ".join(f"free{number}" for number in range(free))
+    scope: dict[str, Any] = {}
+    exec(
+        f"def outer({names}):\n"
+        "    def forward(*arguments, _successor, **named):\n"
+        "        return _successor()(*arguments, **named)\n"
+        f"        [{names}]\n"
+        "    return forward",
+        scope,
+    )
+    return scope["outer"](*range(free)).__code__
 
 
 def forward_all(names: Mapping[str, Any], module: Callable[[], ModuleType]) -> list[Any]:
@@ -63,8 +74,8 @@ def forward_all(names: Mapping[str, Any], module: Callable[[], ModuleType]) -> l
             caches.append(thing)
         elif not isinstance(thing, FunctionType):
             _become_stand_in(thing, successor)
-        elif thing.__globals__ is names and not thing.__closure__:
-            thing.__code__ = _forwarding_code.__code__
+        elif thing.__globals__ is names:
+            thing.__code__ = _forwarding_code(len(thing.__closure__ or ()))
             thing.__defaults__, thing.__kwdefaults__ = None, {"_successor": successor}
             vars(thing)["__wrapped__"] = _become_stand_in(type("Blank", (), {})(), successor)
     return caches
@@ -80,9 +91,10 @@ def _parts(route: Route, thing: Any, home: str) -> Iterator[tuple[Route, Any]]:
                 yield from _parts((*route, name), member, home)
     elif isinstance(thing, property):
         yield from _parts((*route, "fget"), thing.fget, home)
-    elif (functions := dsl.python_function(thing)) is not None:
-        last = functions[-1] if isinstance(functions, list) else functions
-        if last.__module__ == home:
+    elif isinstance(thing, staticmethod | classmethod):
+        yield from _parts((*route, "__func__"), thing.__func__, home)
+    elif function := dsl.main_function(thing):
+        if function.__module__ == home:
             yield route, thing
     elif (isinstance(thing, FunctionType) or _is_cache(thing)) and thing.__module__ == home:
         yield route, thing
@@ -99,7 +111,7 @@ def _find(module: Callable[[], ModuleType], route: Route) -> Any:
         if name == "__wrapped__" and not hasattr(found, name):  # its decorator was taken away
             continue
         try:
-            found = inspect.getattr_static(found, name) if name != "fget" else found.fget
+            found = (inspect.getattr_static if isinstance(found, type) else getattr)(found, name)
         except AttributeError:
             what = f"{new.__file__} no longer defines `{'.'.join(route[:2])}`"
             raise Gone(f"{what}. Rerun the cell that took it from there.") from None

@@ -57,6 +57,17 @@ def note_read(files: Mapping[str, str]) -> None:
         read.update(files)
 
 
+def files_behind(function: Any) -> Mapping[str, str]:
+    """The files of the module that `load` made this function in, if it did."""
+    run = _runs.get(function.__globals__.get("__launcher__"))
+    return run.watch.files if run else {}
+
+
+def versions() -> list[tuple[int, bool]]:
+    """A value that changes whenever any module has been edited."""
+    return [(id(run), run.retired) for run in _runs.values()]
+
+
 def launchers_of(file: str) -> set[Path]:
     """The Python files in use that load `file`, and the Python files that those load."""
     users = [run.watch.files for run in _runs.values() if file in run.watch.files]

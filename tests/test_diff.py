@@ -100,8 +100,30 @@ def test_an_index_that_is_off_fails_on_a_ramp_and_rounding_passes(expected):
     assert diff(expected / 3 * 3, expected) and diff(expected * 0.7 / 0.7, expected.double())
 
 
+@pytest.mark.parametrize(
+    "expected",
+    [
+        torch.arange(1 << 22).float(),
+        torch.arange(1024).half(),
+        0.3 * torch.arange(1 << 16).view(256, 256).T,
+        0.3 * torch.arange(1 << 16).view(-1, 4),
+        with_value(0.5 * torch.arange(1 << 16), 100, 0),
+    ],
+)
+def test_a_few_elements_that_read_their_neighbour_fail(expected):
+    ordered = expected.flatten().sort().values
+    assert not diff(expected.where(expected != ordered[-1], ordered[-2]), expected)
+
+
+def test_sums_that_should_come_out_evenly_may_be_rounded():
+    tenths = np.full(10_000, 0.1, np.float32)
+    assert diff(tenths.cumsum(), tenths.astype(float).cumsum())
+    rows = np.arange(512 * 1023, dtype=np.float32).reshape(512, 1023)
+    assert diff(rows.cumsum(1)[:, -1] / 1023, rows.astype(float).mean(1))
+
+
 def test_a_count_must_be_exact_and_a_large_sum_need_not_be():
-    assert not diff(torch.tensor(99_999.0), torch.tensor(100_000.0))
+    assert not diff(torch.tensor(199_999.0), torch.tensor(200_000.0))
     assert diff(torch.tensor(2_500_002.0), torch.tensor(2_500_000.0))  # whole only by chance
     ramp = torch.arange(100_000.0)
     assert diff(np.cumsum(ramp.numpy()), ramp.double().cumsum(0))

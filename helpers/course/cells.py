@@ -9,6 +9,7 @@ from IPython import get_ipython
 from helpers import doubts, edits
 
 _running: str | None = None
+_text = ""
 _clean_ups: dict[str | None, list[Callable[[], None]]] = defaultdict(list)
 
 
@@ -22,6 +23,10 @@ def running() -> str | None:
     return _running
 
 
+def running_text() -> str:
+    return _text
+
+
 def when_rerun(clean_up: Callable[[], None]) -> None:
     """Call `clean_up` when the cell that is running now starts again, and its output is gone."""
     if shell := get_ipython():
@@ -30,7 +35,8 @@ def when_rerun(clean_up: Callable[[], None]) -> None:
 
 
 def _before_cell(cell: Any) -> None:
-    global _running
+    global _running, _text
+    _text = cell.raw_cell
     _running = cell.cell_id or cell.raw_cell
     for clean_up in _clean_ups.pop(_running, []):
         clean_up()

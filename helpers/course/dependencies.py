@@ -3,10 +3,11 @@
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from types import CodeType, FunctionType
 from typing import Any
 
-from helpers import dsl, edits
+from helpers import dsl, edits, launchers
 from helpers.course.failures import Uncompiled
 from helpers.course.fingerprints import fingerprint
 from helpers.cuda.kernel import Kernel
@@ -22,6 +23,9 @@ class Dependencies:
         self._draw = draw
         self._files = {file: text for watch in used for file, text in watch.files.items()}
         self._named = _named_by(draw)
+        for code in chain(_code_in(draw), *self._named.values()):
+            if isinstance(function := dsl.main_function(code) or code, FunctionType):
+                self._files |= launchers.files_behind(function)
 
     def edited_file(self) -> str | None:
         return edits.edited_file(self._files)

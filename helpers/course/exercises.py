@@ -8,7 +8,7 @@ from typing import Any
 
 from helpers import doubts, edits
 from helpers.comparison import diff
-from helpers.course import failures
+from helpers.course import cells, failures
 from helpers.course.fingerprints import fingerprint
 from helpers.course.notes import Note, inline_html
 from helpers.course.solutions import solution
@@ -97,8 +97,9 @@ def exercise(
         def judge(*answers: Any, **named: Any) -> Verdict:
             untouched = Verdict(name, "not attempted", "Edit the cell above, and run both again.")
             given = [*answers, *named.values()]
-            if reason := next(filter(None, map(failures.why_outdated, given)), None):
-                return Verdict(name, "failed", reason)
+            for answer in given:
+                if reason := failures.why_outdated(answer, cells.running_text()):
+                    return Verdict(name, "failed", reason)
             digest = _fingerprint(given[:1])
             if any(answer is ... for answer in given) or digest in stubs:
                 return untouched

@@ -1,15 +1,17 @@
 """Keeps a cell that failed from leaving its earlier kernel behind, as if it were the new one."""
 
+import linecache
 import re
+import traceback
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from helpers.errors import CompileError
 
 # A name that a cell defines at its top level. The cell may not be valid Python.
-_DEFINED = re.compile(r"^(?:(?:def|class) +(\w+)|(\w+) *(?::[^=\n]*)?=(?!=))", re.M)
+_DEFINED = re.compile(r"^(?:(?:def|class| *%%cuda) +(\w+)|(\w+) *(?::[^=\n]*)?=(?!=))", re.M)
 
-_left_behind: dict[str, Any] = {}  # by name: code that a failed cell was to replace
+_left_behind: dict[str, Any] = {}  # by name: what a failed cell was to replace
 
 
 class Uncompiled:
@@ -40,25 +42,40 @@ def defined_by(cell: str, names: Mapping[str, Any]) -> dict[str, Any]:
     return {name: names[name] for name in found if name in names}
 
 
-def note_outcome(before: Mapping[str, Any], names: Mapping[str, Any], failed: bool) -> list[str]:
-    """`before` is what `defined_by` gave. Returns the names that kept their earlier values."""
-    kept = [name for name, old in before.items() if failed and names.get(name) is old]
+def note_outcome(
+    before: Mapping[str, Any], names: Mapping[str, Any], error: BaseException | None
+) -> list[str]:
+    """`before` is what `defined_by` gave. Returns the names that the cell did not get to."""
     for name in before:
         _left_behind.pop(name, None)
-    for name in kept:  # numbers and `...` are shared, so they cannot be told by identity
-        if not isinstance(before[name], int | float | str | type(...) | None):
-            _left_behind[name] = before[name]
+    unreached = defined_by(rest, before) if error and (rest := _rest_of_cell(error)) else before
+    kept = [name for name, old in unreached.items() if error and names.get(name) is old]
+    _left_behind.update({name: before[name] for name in kept})
     return kept
 
 
-def why_outdated(answer: Any) -> str | None:
-    """Why a check must not judge this answer, if it is not what its cell now says."""
-    if isinstance(answer, Uncompiled):
-        return repr(answer)
-    for name, old in _left_behind.items():
-        if old is answer:
-            return (
-                f"The cell that defines `{name}` failed, so this is still an earlier version of "
-                "it. Mend that cell, and run both again."
-            )
+def _rest_of_cell(error: BaseException) -> str | None:
+    """The cell from its statement that failed; None if it did not start."""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if frame.f_code.co_name == "<module>":
+            lines = linecache.getlines(frame.f_code.co_filename)
+            starts = [n for n, text in enumerate(lines[:line]) if re.match(r"[\w@]", text)]
+            return "".join(lines[max(starts, default=0) :])
+    return None
+
+
+def why_outdated(answer: Any, check: str) -> str | None:
+    """Why a check must not judge this answer, if it is not what its cell now says.
+
+    `check` is the text of the check's cell. Numbers are shared, so identity alone cannot tell.
+    """
+    for part in [answer, *answer] if isinstance(answer, list | tuple) else [answer]:
+        if isinstance(part, Uncompiled):
+            return repr(part)
+        for name, old in _left_behind.items():
+            if old is part and (callable(old) or re.search(rf"\b{name}\b", check)):
+                return (
+                    f"The cell that defines `{name}` failed, so this is still an earlier version "
+                    "of it. Mend that cell, and run both again."
+                )
     return None

@@ -39,8 +39,7 @@ def launcher_fingerprints(kernels: Any) -> dict[str, str]:
             found |= launchers.launchers_of(source.name)
         elif inspect.ismodule(item):
             found |= launchers.launchers_of(item.__file__ or "")
-        elif functions := dsl.python_function(item):
-            function = functions[-1] if isinstance(functions, list) else functions
+        elif function := dsl.main_function(item):
             found |= launchers.launchers_of(function.__code__.co_filename)
     return {
         str(path.relative_to(root)): fingerprint(path)

@@ -10,7 +10,7 @@ import ipywidgets as widgets
 from IPython import get_ipython
 from IPython.display import display
 
-from helpers import doubts, edits
+from helpers import doubts, edits, launchers
 from helpers.course import cells, typed
 from helpers.course.dependencies import Dependencies
 from helpers.course.frames import Frame, Setting, describe
@@ -60,7 +60,7 @@ class Panel:
     ) -> None:
         self._render, self._draw = render, draw or render
         self._frames: dict[str, tuple[Frame, Dependencies]] = {}
-        self._frames_cell = None
+        self._era: object = None
         self._shown = Frame()
         self._drawn_from: Dependencies | None = None  # None if the drawing failed
         self._changed: str | None = None  # what is no longer as it was then
@@ -126,10 +126,11 @@ class Panel:
 
     def _frame(self, setting: Setting) -> Frame:
         """Frames are remembered until a saved file or a cell may have changed a kernel."""
+        edits.look()
         shell = get_ipython()
-        cell = shell and shell.execution_count
-        if cell != self._frames_cell or len(self._frames) >= MOST_REMEMBERED:
-            self._frames, self._frames_cell = {}, cell
+        era = shell and shell.execution_count, launchers.versions()
+        if era != self._era or len(self._frames) >= MOST_REMEMBERED:
+            self._frames, self._era = {}, era
         key, self._drawn_from = repr(setting), None
         if key not in self._frames or self._frames[key][1].edited_file():
             with edits.one_text(), edits.using() as used, doubts.listening() as heard:

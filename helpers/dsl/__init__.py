@@ -67,6 +67,12 @@ def outside_values(kernel: Any) -> dict[str, list[str]]:
     return {}
 
 
+def main_function(kernel: Any) -> Any:
+    """Of those, the one that says what the kernel computes."""
+    found = python_function(kernel)
+    return found[-1] if isinstance(found, list) else found
+
+
 def _adapters_in_use() -> Iterator[ModuleType]:
     """An object cannot be a kernel of a DSL that nobody has imported."""
     return (import_module(name) for library, name in ADAPTERS.items() if library in sys.modules)

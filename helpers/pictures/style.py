@@ -21,10 +21,10 @@ from typing import Any
 import matplotlib as mpl
 from cycler import cycler
 from matplotlib.axes import Axes
+from matplotlib.axis import Tick
 from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.text import Text
 
 from helpers.modes import Mode, mode
 from helpers.pictures.fonts import fall_back_everywhere, plot_families
@@ -101,6 +101,17 @@ class _StyledAxes(Axes):
     set_title = _styled(Axes.set_title)
     text = _styled(Axes.text)
 
+    def inset_axes(self, *arguments: Any, **named: Any) -> Any:
+        return super().inset_axes(*arguments, **_with_styled_class(named))
+
+
+def _with_styled_class(named: dict[str, Any]) -> dict[str, Any]:
+    return named if named.keys() & {"projection", "polar"} else {"axes_class": _StyledAxes} | named
+
+
+def _has_default_hatch(artist: Patch | Collection) -> bool:
+    return artist.get_hatch_linewidth() == mpl.rcParams["hatch.linewidth"]
+
 
 class Picture(Figure):
     """A figure that shows itself in a notebook, and carries its caption inside the image."""
@@ -116,18 +127,22 @@ class Picture(Figure):
 
     @_styled
     def add_subplot(self, *arguments: Any, **named: Any) -> Any:
-        if not named.keys() & {"projection", "polar", "axes_class"}:
-            named["axes_class"] = _StyledAxes
-        return super().add_subplot(*arguments, **named)
+        return super().add_subplot(*arguments, **_with_styled_class(named))
 
     @_styled
+    def add_axes(self, *arguments: Any, **named: Any) -> Any:
+        if arguments and isinstance(arguments[0], Axes):
+            return super().add_axes(*arguments, **named)
+        return super().add_axes(*arguments, **_with_styled_class(named))
+
     def draw(self, renderer: Any) -> None:
         for artist in self.findobj():  # ticks and patches may have been made anywhere
-            if isinstance(artist, Text):
-                artist.set_parse_math(False)
-            elif isinstance(artist, Patch | Collection):
+            if isinstance(artist, Tick):
+                artist.label1.set_parse_math(False)
+                artist.label2.set_parse_math(False)
+            elif isinstance(artist, Patch | Collection) and _has_default_hatch(artist):
                 artist.set_hatch_linewidth(STYLE["hatch.linewidth"])
-        super().draw(renderer)
+        _styled(super().draw)(renderer)
 
     def caption(self, text: str) -> None:
         """Add a paragraph under the plots: how to read them, or where the timings came from."""

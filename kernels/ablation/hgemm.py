@@ -1,7 +1,7 @@
 """Launchers for lesson 3. Each takes (a, b, c), writes c = a @ b, and returns c.
 
 a is [M, K], b is [K, N] (or [N, K] for the `_bt` forms), and c is [M, N]: all float16 or all
-bfloat16, contiguous, with N and K multiples of 8. Load this file again after editing a kernel.
+bfloat16, contiguous, with N and K multiples of 8.
 """
 
 from collections.abc import Callable

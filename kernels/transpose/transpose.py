@@ -1,7 +1,6 @@
 """Launchers for lesson 2. Each rung takes (out, matrix), writes the transpose, and returns out.
 
 Both are contiguous float32, of any shape up to 2,000,000,000 elements, and do not overlap.
-Load this file again after editing a kernel.
 """
 
 from collections.abc import Callable

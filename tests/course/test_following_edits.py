@@ -109,6 +109,25 @@ def test_what_was_taken_from_a_launcher_follows_it(edit):
     assert "200" in inspect.getsource(run)
 
 
+def test_decorated_functions_and_every_kind_of_method_follow(course):
+    text = """def twice(f):
+    return lambda: 2 * f()
+@twice
+def decorated(): return 1
+class Kinds:
+    @staticmethod
+    def static(): return 1
+    @classmethod
+    def of_class(cls): return 1
+"""
+    (course / "kernels/kinds.py").write_text(text)
+    module = load("kinds.py")
+    taken = [module.decorated, module.Kinds.static, module.Kinds.of_class]
+    (course / "kernels/kinds.py").write_text(text.replace("return 1", "return 5"))
+    edits.look()
+    assert [function() for function in taken] == [10, 5, 5]
+
+
 def test_a_broken_launcher_never_runs_its_old_text(edit):
     module = load("mine.py")
     run = module.LADDER["run"]

@@ -15,6 +15,7 @@ from tests.export.samples import (
     verdict,
 )
 from warplab import stubs
+from warplab.cli import main
 
 each_format = pytest.mark.parametrize("kind", ["pdf", "html", "ipynb"])
 OWN_ANSWER = "def double(x):\n    return 2 * x  # own77004"
@@ -92,6 +93,15 @@ def test_an_old_copy_goes_back_to_the_stub_that_it_came_from(export):
     assert "later_release" not in export.text(lesson(), "html") and "put back" not in export.said
     solved = export.text(lesson(newer.replace("raise NotImplementedError", "return 77004")), "html")
     assert "later_release" in solved and "7700" not in solved
+
+
+def test_an_own_exercise_without_a_check_is_pointed_out_until_its_stub_is_stored(export):
+    stub, answered = (notebook(code(f"n = {n}", tags=["exercise:own"])) for n in ("...", 77004))
+    assert "77004" in export.text(answered, "html") and "no stored stub" in export.said
+    (export.folder / "pyproject.toml").touch()  # as in a checkout
+    assert main(["stubs", str(export.save(stub))]) == 0
+    export._capsys.readouterr()
+    assert "77004" not in export.text(answered, "html") and "put back" in export.said
 
 
 def test_a_solved_exercise_with_no_stub_anywhere_stops_the_export(export):

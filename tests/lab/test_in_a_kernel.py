@@ -66,8 +66,9 @@ def run(course, monkeypatch):
     InteractiveShell.clear_instance()
 
 
-def test_a_cell_that_did_not_compile_leaves_no_kernel(run):
-    assert not run(f"%%cuda lib\n{FILL} oops").success
+@pytest.mark.parametrize("cell", ["%%cuda lib\noops", "// mine\n%%cuda lib", "# mine\n%%cuda lib"])
+def test_a_cell_that_did_not_compile_leaves_no_kernel(run, cell):
+    assert not run(f"{cell}\n{FILL}").success
     error = run("lib.fill").error_in_exec
     assert isinstance(error, CompileError) and "`lib` did not compile" in str(error)
     verdict = run.value("check(lib)")
@@ -83,6 +84,27 @@ def test_a_check_refuses_what_a_failed_python_cell_left_behind(run, broken):
     assert "an earlier version" in run.value("check(answer)").message
     run("def answer(): pass")
     assert run.value("check(answer)").ok
+
+
+def test_a_number_can_be_left_behind_too_and_what_did_run_is_not(run):
+    run("a = 4\nb = 5")
+    run("a = 4\nprint(typo)\nb = 6")
+    assert run.value("check(a)").ok and run.value("check(5)").ok
+    assert not run.value("check(b)").ok and not run.value("check([b])").ok
+    run("a = 8 +")
+    assert not run.value("check(a)").ok
+
+
+def test_a_panel_follows_a_function_that_was_taken_from_a_file(run, course):
+    (file := course / "kernels/m.py").write_text("def f():\n    return 1")
+    run('f = load("m.py").f\ndef draw(n, rule):\n    drawn.append(f())\n    return Picture(1)')
+    run(PANEL)
+    run.panel.controls["n"].value = 2
+    file.write_text("def f():\n    return 2")
+    run.panel._review()  # as the idle kernel does
+    assert "m.py</code> has changed" in run.panel.message.value
+    run.panel.controls["n"].value = 1
+    assert run.names["drawn"] == [1, 1, 2] and run.panel.message.value == ""
 
 
 def test_a_panel_says_when_its_kernel_has_changed(run):

@@ -34,25 +34,22 @@ def run(arguments: argparse.Namespace) -> int:
 def _new_stubs(path: Path) -> list[stubs.Stub]:
     from helpers.modes import Mode
     from warplab import running
-    from warplab.export.exercises import UNTOUCHED, exercises
+    from warplab.export.exercises import UNTOUCHED, code_of, exercises, find_solution
 
     new = []
     notebook = running.run_notebook(running.read_notebook(path), path, Mode.STATIC)
     for exercise in exercises(notebook):
-        verdict, source = exercise.verdict, exercise.cell.source
-        about = f"{path.name}: exercise {exercise.name}"
-        if not verdict:
-            raise CommandError(f"{about} has no check in the next code cell.")
-        if verdict["status"] == "passed":
+        source, verdict = exercise.cell.source, exercise.verdict
+        name = verdict.get("exercise", f"{path.stem}/{exercise.name}")
+        status = verdict.get("status", UNTOUCHED)  # an exercise need not have a check
+        about, answer = f"{path.name}: exercise {exercise.name}", find_solution(name)
+        if status == "passed" or (answer and code_of(answer.code) == code_of(source)):
             raise CommandError(f"{about} is solved. Put its stub back first.")
-        untouched = verdict["status"] == UNTOUCHED
-        if not untouched and "fingerprint" not in verdict:
+        if status != UNTOUCHED and "fingerprint" not in verdict:
             raise CommandError(f"{about} needs a stub that is `...`, a function or a kernel.")
-        known = [(old.source, old.check) for old in stubs.versions(verdict["exercise"])]
-        if not untouched or (source, exercise.check_source) not in known:
-            digest = None if untouched else verdict["fingerprint"]
-            cell_id = exercise.cell.get("id", "")
-            new.append(
-                stubs.Stub(verdict["exercise"], cell_id, exercise.check_source, digest, source)
-            )
+        check = exercise.check_source if verdict else ""
+        known = [(old.source, old.check) for old in stubs.versions(name)]
+        if status != UNTOUCHED or (source, check) not in known:
+            cell_id, digest = exercise.cell.get("id", ""), verdict.get("fingerprint")
+            new.append(stubs.Stub(name, cell_id, check, digest, source))
     return new

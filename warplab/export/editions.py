@@ -65,11 +65,16 @@ class Edition:
         changed = {}  # by id(cell): the text that was taken out
         for exercise in exercises(self.notebook):
             stub = self._course.stub(self._names[exercise.name], exercise.cell.source)
-            if stub is not None and self._was_worked_on(exercise, stub):
+            if stub is None:
+                say(
+                    f"{self.path.name}: exercise {exercise.name} has no stored stub, so its cell "
+                    "goes to students as it stands. See that it holds no answer."
+                )
+            elif self._was_worked_on(exercise, stub):
                 say(f"{self.path.name}: exercise {exercise.name} was edited; its stub is put back.")
                 changed[id(exercise.cell)] = exercise.cell.source
                 exercise.cell.source = stub
-            elif stub is not None and exercise.verdict.get("status", UNTOUCHED) != UNTOUCHED:
+            elif exercise.verdict.get("status", UNTOUCHED) != UNTOUCHED:
                 changed[id(exercise.cell)] = stub  # solved, run, and then undone
             for cell in (cell for cell in exercise.between if stands_in(cell, exercise.cell)):
                 say(f"{self.path.name}: a cell that answers exercise {exercise.name} is left out.")

@@ -97,7 +97,7 @@ class Course:
         for stub in self._stubs:
             name = stub.exercise.partition("/")[2]
             for cell, following in pairwise(code):
-                same_check = following.source.strip() == stub.check
+                same_check = stub.check and following.source.strip() == stub.check
                 if same_check and name not in tagged and _define_alike(cell.source, stub.source):
                     cell.metadata["tags"] = [*tags(cell), _TAG + name]
                     tagged.add(name)
