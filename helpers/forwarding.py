@@ -19,26 +19,23 @@ class Gone(PlainError, AttributeError):
     """A file no longer defines something that the notebook took from it."""
 
 
-class _StandIn:
-    """Is, in every way that Python lets it be, whatever `_successor` gives."""
-
-    def __getattribute__(self, name: str) -> Any:
-        return getattr(_target(self), name)
-
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        return _target(self)(*arguments, **named)
-
-    def __getitem__(self, key: Any) -> Any:
-        return _target(self)[key]
-
-
-def _target(stand_in: _StandIn) -> Any:
+def _target(stand_in: Any) -> Any:
     return object.__getattribute__(stand_in, "_successor")()
 
 
+_STAND_IN = "StandIn"
+_STANDING_IN = {
+    "__slots__": (),
+    "__getattribute__": lambda self, name: getattr(_target(self), name),
+    "__call__": lambda self, *arguments, **named: _target(self)(*arguments, **named),
+    "__getitem__": lambda self, key: _target(self)[key],
+}
+
+
 def _become_stand_in(thing: Any, successor: Callable[[], Any]) -> Any:
+    """Make `thing` be, in every way that Python lets it, whatever `successor` gives."""
     vars(thing)["_successor"] = successor
-    thing.__class__ = _StandIn
+    thing.__class__ = type(_STAND_IN, (type(thing),), _STANDING_IN | {"__module__": __name__})
     return thing
 
 
@@ -83,7 +80,7 @@ def forward_all(names: Mapping[str, Any], module: Callable[[], ModuleType]) -> l
 
 def _parts(route: Route, thing: Any, home: str) -> Iterator[tuple[Route, Any]]:
     """The functions, caches and DSL kernels at `route` that the module named `home` defined."""
-    if type(thing) is _StandIn or isinstance(thing, ModuleType):
+    if type(thing).__name__ == _STAND_IN or isinstance(thing, ModuleType):
         return
     if isinstance(thing, type):
         for name, member in vars(thing).items() if thing.__module__ == home else ():

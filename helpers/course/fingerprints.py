@@ -27,11 +27,29 @@ def fingerprint(kernels: Any) -> str:
     kernels/, a loaded module, a Python function, a kernel of a DSL, or CUDA text."""
     items = kernels if isinstance(kernels, list | tuple) else [kernels]
     parts = [part for item in items for part in _parts(item)]
+    return _digest(parts)
+
+
+def _digest(parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
+def outside_fingerprint(kernels: Any) -> str | None:
+    """Of the globals and helpers that the DSL kernels among `kernels` read, if they read any."""
+    items = kernels if isinstance(kernels, list | tuple) else [kernels]
+    parts = [sorted(values.items()) for values in map(dsl.outside_values, items) if values]
+    return _digest(parts) if parts else None
+
+
+def launcher_fingerprint(path: str | Path) -> str:
+    """Of a Python file of kernels/, less what its `raise` statements say."""
+    file = paths.find("kernels", path)
+    edits.note_use({str(file): (text := paths.read_source(file))})
+    return _digest(_python_tree(text, raised=False))
+
+
 def launcher_fingerprints(kernels: Any) -> dict[str, str]:
-    """The same for each Python file of kernels/ that launches `kernels`, by its path there."""
+    """That of each Python file of kernels/ that launches `kernels`, by its path there."""
     found: set[Path] = set()
     for item in kernels if isinstance(kernels, list | tuple) else [kernels]:
         if isinstance(item, Library | Kernel):
@@ -42,7 +60,7 @@ def launcher_fingerprints(kernels: Any) -> dict[str, str]:
         elif function := dsl.main_function(item):
             found |= launchers.launchers_of(function.__code__.co_filename)
     return {
-        str(path.relative_to(root)): fingerprint(path)
+        str(path.relative_to(root)): launcher_fingerprint(path)
         for root in map(Path.resolve, paths.search_path("kernels"))
         for path in sorted(found)
         if path.is_relative_to(root)
@@ -95,7 +113,7 @@ def _function_tree(function: Any) -> Any:
 
 
 @lru_cache(maxsize=64)
-def _python_tree(text: str) -> Any:
+def _python_tree(text: str, raised: bool = True) -> Any:
     """The syntax tree less docstrings. Unlike `ast.dump`, it is the same on every Python."""
 
     def plain(node: Any) -> Any:
@@ -103,6 +121,8 @@ def _python_tree(text: str) -> Any:
             return [plain(child) for child in node if not _is_docstring(child)]
         if not isinstance(node, ast.AST):
             return repr(node)
+        if isinstance(node, ast.Raise) and not raised:
+            return "raise"
         fields = ((name, value) for name, value in ast.iter_fields(node) if value not in (None, []))
         return [type(node).__name__, {name: plain(value) for name, value in fields}]
 

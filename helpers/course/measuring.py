@@ -15,7 +15,12 @@ from typing import Any
 
 from helpers import devices, edits, paths
 from helpers.course import recordings
-from helpers.course.fingerprints import fingerprint, launcher_fingerprints
+from helpers.course.fingerprints import (
+    fingerprint,
+    launcher_fingerprint,
+    launcher_fingerprints,
+    outside_fingerprint,
+)
 from helpers.course.recordings import Recording
 from helpers.cuda import driver
 from helpers.cuda.toolkit import find_program
@@ -49,15 +54,15 @@ def measure(
 
 
 def _take(name: str, kernels: Any, params: dict[str, Any], fn: Callable[[], Any]) -> Measurement:
-    source = fingerprint(kernels)
+    source, outside = fingerprint(kernels), outside_fingerprint(kernels)
     if not devices.has_gpu() or mode() is Mode.CHECK:
-        return _recorded(name, source, params)
-    if mode() is Mode.RECORD and _find(name, source, params)[0] == "fresh":
-        return _recorded(name, source, params)
+        return _recorded(name, source, outside, params)
+    if mode() is Mode.RECORD and _find(name, source, outside, params)[0] == "fresh":
+        return _recorded(name, source, outside, params)
     try:
         value = json.loads(json.dumps(fn(), default=_encode))
     except NeedsGPU as reason:
-        recorded = _recorded(name, source, params)
+        recorded = _recorded(name, source, outside, params)
         return Measurement(recorded.value, f"{reason} {recorded.label}")
     driver.check_for_fault()
     if mode().visits_recordings:
@@ -66,13 +71,17 @@ def _take(name: str, kernels: Any, params: dict[str, Any], fn: Callable[[], Any]
         recordings.update(
             recordings.file_in(paths.course_folder() / "recordings", name),
             lambda old: (old.source, old.params) != (source, params),
-            Recording(params, source, devices.card_name(), *_software(), today, value, launchers),
+            Recording(
+                params, source, devices.card_name(), *_software(), today, value, launchers, outside
+            ),
         )
         _log(name, source, params, "recorded")
     return Measurement(_decode(value), f"Measured live on {devices.card_name()}.", live=True)
 
 
-def _find(name: str, source: str, params: dict[str, Any]) -> tuple[str, Recording | None]:
+def _find(
+    name: str, source: str, outside: str | None, params: dict[str, Any]
+) -> tuple[str, Recording | None]:
     """("fresh", the recording), or why there is none: "stale" or "missing"."""
     alike = [
         recording
@@ -83,20 +92,22 @@ def _find(name: str, source: str, params: dict[str, Any]) -> tuple[str, Recordin
     for recording in alike:
         # A copy that was stored without its launchers is known by the course's own.
         twins = [one for one in alike if replace(one, launchers=None) == recording] or [recording]
-        if recording.source == source and not any(map(_launcher_was_edited, twins)):
+        same = recording.source == source and recording.outside in (None, outside)
+        if same and not any(map(_launcher_was_edited, twins)):
             return "fresh", recording
     return "stale" if alike else "missing", None
 
 
 def _launcher_was_edited(recording: Recording) -> bool:
     try:
-        return any(fingerprint(file) != old for file, old in (recording.launchers or {}).items())
+        recorded = (recording.launchers or {}).items()
+        return any(launcher_fingerprint(file) != old for file, old in recorded)
     except FileNotFoundError:
         return True
 
 
-def _recorded(name: str, source: str, params: dict[str, Any]) -> Measurement:
-    status, found = _find(name, source, params)
+def _recorded(name: str, source: str, outside: str | None, params: dict[str, Any]) -> Measurement:
+    status, found = _find(name, source, outside, params)
     _log(name, source, params, status)
     if found:
         label = f"Not measured here: recorded on {found.card}, {found.date}."

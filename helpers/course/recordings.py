@@ -14,6 +14,7 @@ from helpers.errors import PlainError
 
 FORMAT = "warplab-recording"
 VERSION = 1
+_OPTIONAL = ("launchers", "outside")
 
 
 class RecordingError(PlainError, ValueError):
@@ -31,6 +32,7 @@ class Recording:
     value: Any
     # The fingerprint of each Python file that launched them, by its path in kernels/.
     launchers: dict[str, str] | None = None
+    outside: str | None = None  # the fingerprint of the globals that DSL kernels read
 
 
 def file_in(folder: Path, name: str) -> Path:
@@ -56,7 +58,7 @@ def _parse(path: Path, content: bytes) -> tuple[Recording, ...]:
             mend = "Upgrade Warplab."
             raise ValueError(f"it has version {document['version']}, and this reads {VERSION}")
         names = [field.name for field in fields(Recording)]
-        entries = ({"launchers": None} | entry for entry in document["recordings"])
+        entries = (dict.fromkeys(_OPTIONAL) | entry for entry in document["recordings"])
         return tuple(Recording(*(entry[name] for name in names)) for entry in entries)
     except (ValueError, TypeError, KeyError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
@@ -69,6 +71,7 @@ def update(path: Path, keep: Callable[[Recording], bool], *new: Recording) -> No
     lock.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(lock):
         kept = [*filter(keep, read(path)), *new]
-        lines = sorted(json.dumps(asdict(recording), ensure_ascii=False) for recording in kept)
+        entries = ({k: v for k, v in asdict(r).items() if v or k not in _OPTIONAL} for r in kept)
+        lines = sorted(json.dumps(entry, ensure_ascii=False) for entry in entries)
         head = f'{{"format": "{FORMAT}", "version": {VERSION}, "recordings": [\n'
         paths.write_whole(path, (head + ",\n".join(lines) + "\n]}\n").encode())

@@ -43,10 +43,14 @@ def _check_matrix(name: str, tensor: torch.Tensor) -> None:
             f"{name} has dtype {tensor.dtype}; these kernels take float16 or bfloat16."
         )
     if not tensor.is_contiguous():
-        raise ValueError(f"{name} is not contiguous. Pass {name}.contiguous().")
+        raise ValueError(
+            f"{name} is not contiguous. Pass a contiguous tensor: .contiguous() makes one of an "
+            "input, but a result would go into that copy."
+        )
     if tensor.data_ptr() % 16:
         raise ValueError(
-            f"{name} is misaligned: it must start at a multiple of 16 bytes. Clone it."
+            f"{name} is misaligned: it must start at a multiple of 16 bytes. Give it a "
+            "tensor of its own, and read any result from that one."
         )
 
 

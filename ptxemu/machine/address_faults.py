@@ -87,7 +87,10 @@ def _misaligned(width: int, region: Region, offset: int) -> str:
     if start and region.space == "shared":
         cause = f"The array itself starts {start} bytes past one: declare it __align__({width})."
     elif start:
-        cause = f"The tensor itself starts {start} bytes past one: pass tensor.clone()."
+        cause = (
+            f"The tensor itself starts {start} bytes past one. Give it memory of its own, from "
+            "torch.empty or tensor.clone(), and read any result from there."
+        )
     return (
         f"{width} bytes at byte {offset - extent.start:,} of {_title(region, extent.name)}. The "
         f"address of a {width}-byte access must be a multiple of {width}. {cause}"

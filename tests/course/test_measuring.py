@@ -83,6 +83,18 @@ def test_an_edited_launcher_makes_a_recording_stale(record, course, monkeypatch)
         assert measure("test", module.LIB, {}, never).value == value
 
 
+def test_a_changed_global_of_a_dsl_kernel_makes_a_recording_stale(record, course):
+    (course / "kernels/f.py").write_text(
+        "import triton, triton.language as tl\nN = tl.constexpr(1)\n"
+        "@triton.jit\ndef f(y):\n    tl.store(y, N)\n"
+    )
+    module = load("f.py")
+    record("test", module.f, {}, lambda: 1)
+    assert measure("test", module.f, {}, never).value == 1
+    module.N = module.tl.constexpr(2)
+    assert measure("test", module.f, {}, never).value is None
+
+
 def test_a_card_that_lacks_something_falls_back_on_the_recording(record, monkeypatch):
     def no_permission():
         raise NeedsGPU("No permission.")

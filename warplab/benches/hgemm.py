@@ -56,8 +56,10 @@ def _race(hgemm_best: Callable[..., object], side: int, dtype: torch.dtype) -> l
 
 def _launch_costs() -> Table:
     scale = load("__global__ void scale(float* y, const float* x, float a, int n) {}").scale
+    headers = load('#include "ablation/hgemm.cuh"\n__global__ void empty(float* y) {}').empty
     x = torch.zeros(256, device=device)
     launches = {
+        "a kernel that follows the GEMM's headers": lambda: headers[1, 256](x),
         "a loaded kernel of four arguments": lambda: scale[1, 256](x, x, 2.0, 256),
         "torch.mul": lambda: torch.mul(x, 2.0, out=x),
     }
