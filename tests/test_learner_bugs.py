@@ -55,7 +55,7 @@ UNUSUAL = {
         """__shared__ float first[64], second[64];
         first[t] = in[i], second[t] = 1;
         __syncthreads();
-        const float *from_one = in - 1, *ones = second - 1;
+        const float *from_one = in - 1, *ones = second - n / 128;
         out[i] = from_one[i + 1] * ones[64 - t] + first[63 - t];""",
         lambda x: x + reversed_blocks(x),
     ),
