@@ -29,7 +29,7 @@ def run_ring(producer: Rule, consumer: Rule, stages: int, steps: int, pace: floa
         stage, parity = answer
         require(stage in range(stages), f"Step {step} asks for stage {stage} of {stages}.")
         require(parity in (0, 1), f"A parity is 0 or 1, and step {step} waits for {parity}.")
-        return stage if parity != barriers[stage] % 2 else None
+        return int(stage) if parity != barriers[int(stage)] % 2 else None
 
     while used < steps:
         where = f"With {stages} stage{'s' * (stages > 1)},"
