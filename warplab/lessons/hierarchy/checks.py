@@ -121,7 +121,7 @@ def rotate(lib: Any) -> str:
 
 @exercise(f"{LESSON}/register_budget")
 def register_budget(answer: Callable[[int, int], int]) -> str:
-    sizes = (256, 96, 100, 32, 1, 33, 63, 65, 160, 1024)
+    sizes = (256, 96, 100, 32, 33, 63, 65, 160, 1024, 1)
     for threads, blocks in product(sizes, (4, 3, 1, 2, 5, 7, 9, 13, 16)):
         if hardware.occupancy(90, threads, 1).blocks < blocks:
             continue
