@@ -223,7 +223,7 @@ def _draw_costs(axes: Axes, layout: Layout, requests: dict[str, Request], read: 
     for way in READS:
         name = f"{'▶ ' if way == read else ''}{way if way == 'ldmatrix' else 'A ' + way}"
         if request := requests.get(way):
-            good = request.cost == request.ideal
+            good: bool | None = request.cost == request.ideal
             note = "no conflict" if good else f"where {request.ideal} would do"
             cards.append((name, good, counted(request.cost, "wavefront"), note))
         else:

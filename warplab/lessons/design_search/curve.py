@@ -95,7 +95,7 @@ def _draw_gains(
     for kind, look in _LOOKS.items():
         numbers = [number for number in gains if kind_of(entries[number]) == kind]
         axes.plot(numbers, [100 * gains[n] for n in numbers], ls="", ms=5, **look)
-    if pick in gains:
+    if pick is not None and pick in gains:
         axes.plot(pick, 100 * gains[pick], "o", ms=16, mfc=FOCUS, mec=INK, mew=0.5, zorder=1.5)
     axes.axhline(0, color=INK, lw=1.1)
     axes.set_yscale("symlog", linthresh=2)
