@@ -94,3 +94,10 @@ def test_a_line_is_the_innermost_place_in_the_learners_files(sources, place):
 )
 def test_mangled_names(symbol, name):
     assert source_name(symbol) == name
+
+
+@pytest.mark.parametrize("symbol", ["_Z3sumP6float4", "_ZN2ns3sumILi3EEEvPf", "_ZL3sumv", "sum"])
+def test_a_fault_gives_the_kernel_its_name_in_the_source(symbol):
+    ptx = module("trap;").replace(".entry k(", f".entry {symbol}(")
+    with pytest.raises(KernelError, match=r"\nIn sum\.$"):
+        ptxemu.launch(ptx, symbol, 1, 32, [])

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from helpers import KernelError, KernelWarning, load, trace
+from helpers.course.exercises import exercise
 from ptxemu import launching
 from ptxemu.observers import spans
 from tests.ptxemu.harness import run_ptx
@@ -218,6 +219,18 @@ def test_races_as_warnings(monkeypatch):
         shift(x, x)
     with pytest.raises(ValueError, match='"raise" or "warn"'), trace(races="off"):
         pass
+
+
+def test_a_check_fails_on_a_race_that_is_only_a_warning(monkeypatch):
+    @exercise("00_none/shift")
+    def check(lib):
+        x = torch.zeros(192)
+        lib.shift[2, 64](x[64:], x[:128])
+        return "Right."
+
+    monkeypatch.setenv("WARPLAB_EMULATOR_RACES", "warn")
+    verdict = check(load(SHIFT))
+    assert not verdict and "there is a warning. Thread 0" in str(verdict)
 
 
 ATOMIC_REF = """#include <cuda/atomic>
