@@ -94,6 +94,13 @@ class Clocks:
             if signal is None or place is None or _may_be_one(signal, place):
                 self.leave(signal, warps)
 
+    def queue(self, warps: Array) -> None:
+        """These warps run one atomic in the order of their indices, so each follows the lower."""
+        own = np.eye(self._warps, dtype=np.int32) * self.now
+        told = np.maximum(self._between_warps, own) * warps[..., None]
+        learnt = np.maximum.accumulate(told, axis=1) * warps[..., None]
+        np.maximum(self._between_warps, learnt, out=self._between_warps)
+
     def reset(self, barrier: int, blocks: Array) -> None:
         self._arrivals[barrier][blocks] = 0
 

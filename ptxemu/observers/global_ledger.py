@@ -77,6 +77,7 @@ class GlobalLedger:
     def begin_batch(self, batch: Batch, clocks: Clocks) -> None:
         self._clocks, self._threads = clocks, batch.shape[1] * WARP
         self._equal_stores: dict[object, Visit] = {}  # those that wrote what another thread wrote
+        self._forgot_some = False
 
     def visit(self, visit: Visit, values: Array | None, check: bool = True) -> None:
         """Raise the first GlobalRace, or else note the access. `values` are a store's."""
@@ -95,6 +96,7 @@ class GlobalLedger:
             self._equal_stores[key] = visit
             if len(self._equal_stores) > KEPT_EQUAL_STORES:
                 del self._equal_stores[next(iter(self._equal_stores))]
+                self._forgot_some = True
         if repeats is not None:
             self._history.record(visit, repeats)
             return
@@ -183,6 +185,8 @@ class GlobalLedger:
     def _knows_the_value(self, visit: Visit, pairs: _Pairs) -> Array:
         """Whether each reader is ordered after some other store of the value that it reads."""
         known, history = np.zeros(len(pairs.piece), bool), self._history
+        if self._forgot_some and "twin" in history.tables:
+            return history.tables["twin"][2][pairs.cell] != 0
         size, written_at = visit.pattern.mask.table.size, self._stamps.time(pairs.stamp)
         wanted = pairs.offset * size
         for store in reversed(self._equal_stores.values()):
@@ -203,7 +207,7 @@ class GlobalLedger:
         """Of the pairs that no signal orders, one that is furthest apart: its mend serves all."""
         others, times = self._stamps.thread(pairs.stamp), self._stamps.time(pairs.stamp)
         numbers = self._stamps.instruction(pairs.stamp)
-        lingers = np.full(len(others), kind not in ("load", "peek"))
+        lingers = np.full(len(others), kind in ("store", "twin") or not self._roles.takes_turns)
         words = np.full(len(others), -1)
         if kind == "atomic":
             lingers = ~np.isin(numbers, [i.number for i in self._roles.listens])

@@ -76,7 +76,7 @@ def _advice(roles: Roles, visit: Visit, race: GlobalRace, earlier: Instruction, 
     if "store" in kinds and roles.waits & {earlier, now}:
         return "Threads wait on this place, so every write to it must be atomic, as atomicExch is."
     updates = _is_update(roles, earlier, now) or _is_update(roles, now, earlier)
-    if race.lacks == "fence" and (roles.waits or not updates):
+    if race.lacks == "fence" and roles.takes_turns and (roles.waits or not updates):
         return (
             "A flag, lock or counter lies between them, but a thread may see it change before it "
             f"sees the data. Put {words.fence} after the write and before that signal."

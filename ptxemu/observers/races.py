@@ -124,10 +124,12 @@ class RaceChecker(Observer):
             self._signals.note(access, releases, acquires)
         if roles.fences or roles.waits:
             place = _place(access)
+            if hears := instruction in roles.waits or (acquires and roles.fences):
+                self._clocks.observe(place, mask.in_warp)
             if releases:
                 self._clocks.signal(place, mask.in_warp)
-            if instruction in roles.waits or (acquires and roles.fences):
-                self._clocks.observe(place, mask.in_warp)
+            if hears and releases:
+                self._clocks.queue(mask.in_warp)
 
     def _report(self, instruction: Instruction, fault: KernelError) -> None:
         if not self._warns:

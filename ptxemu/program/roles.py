@@ -49,13 +49,17 @@ class Roles:
         return self.waits | {i for i in self._strong if i.name == "atom"} - self._unread
 
     @cached_property
+    def takes_turns(self) -> bool:
+        """Whether threads seem to order themselves by signals. A ticket that only picks a slot
+        is no sign of that."""
+        tested = (r for i in self._program.instructions if i.name == "setp" for r in i.reads)
+        return bool(self.fences or self.waits or self.listens & _sources(tested, self._writers))
+
+    @cached_property
     def guesses(self) -> set[Instruction]:
         """The loads that give a compare-and-swap its first guess. A stale one does no harm."""
-        guesses: set[Instruction] = set()
-        for swap in (i for i in self._strong if ".cas." in i.opcode):
-            operands = swap.reads - {swap.address and swap.address[0], swap.guard_register}
-            guesses |= {i for i in _sources(operands, self._writers) if self._same_place(i, swap)}
-        return guesses
+        expected = (i.sources[0] for i in self._strong if ".cas." in i.opcode)
+        return {i for i in _sources(filter(None, expected), self._writers) if i.name == "ld"}
 
     @cached_property
     def written(self) -> set[Variable] | None:
@@ -89,8 +93,9 @@ class Roles:
 
     def updates(self, store: Instruction) -> set[Instruction]:
         """The loads of the same place from which a store's value comes, as in `*total += x`."""
-        values = store.reads - {store.address and store.address[0], store.guard_register}
-        return {i for i in _sources(values, self._writers) if self._same_place(i, store)}
+        values = filter(None, store.sources)
+        loads = (i for i in _sources(values, self._writers) if i.name == "ld")
+        return {load for load in loads if self._place(load) == self._place(store)}
 
     @cached_property
     def _unread(self) -> set[Instruction]:
@@ -98,9 +103,6 @@ class Roles:
         atomics = [i for i in self._strong if i.name == "atom"]
         read = {r for i in (self._program.instructions if atomics else ()) for r in i.reads}
         return {i for i in atomics if read.isdisjoint(i.writes)}
-
-    def _same_place(self, load: Instruction, other: Instruction) -> bool:
-        return load.name == "ld" and self._place(load) == self._place(other)
 
     def _place(self, instruction: Instruction) -> object:
         """An address, seen through copies and changes of space."""

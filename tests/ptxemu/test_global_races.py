@@ -73,6 +73,8 @@ RACES = {
     "a plain unlock": ("if (!t) { while (atomicCAS(f, 0, 1)); __threadfence(); *f = 0; }", "Exch"),
     "a last block with no fence": (LAST_BLOCK.format("", "done"), "Put __threadfence()"),
     "every block acts as the last": (LAST_BLOCK.format("__threadfence()", "b < 9"),),
+    "a compaction in place": ("int v = x[i] + i; if (v % 2) x[atomicAdd(f, 1)] = v;", "second buf"),
+    "a ticket is no barrier": ("x[i] = 1; __threadfence(); y[atomicAdd(f, 1)] = x[i ^ 32];",),
     "a flag with no fence": (FLAG.format("", "b - 1"), "Put __threadfence()"),
     "the wrong flag": (FLAG.format("__threadfence()", "0"),),
     "a write after the fence": (FLAG.format("__threadfence(); V(x)[b] = 6", "b - 1"),),
@@ -90,6 +92,10 @@ SAFE = {
     "equal values": ("*y = 7;", 7),
     "all write one value and read it": ("*V(x) = 7; y[i] = *V(x); *V(x) = 7;", 7 * N),
     "each leader writes one value": ("if (t == 9) *x = 7; __syncthreads(); y[i] = *x;", 7 * N),
+    "each block fills one table": (
+        "for (int n = t; n < 1000; n += 10) if (t < 10) V(x)[n] = 1; __syncthreads(); y[i] = x[t];",
+        N,
+    ),
     "atomics": ("atomicAdd(y + t % 3, 1); atomicMax(y, 0);", N),
     "a barrier": ("x[i] = 1; __syncthreads(); y[i] = x[i ^ 63]; __syncthreads(); x[i] = 2;", N),
     "a barrier in some blocks, after a warp has left": (
@@ -98,12 +104,20 @@ SAFE = {
     ),
     "__syncwarp": ("x[i] = 1; __syncwarp(); y[i] = x[i ^ 1]; __syncwarp(); x[i] = 2;", N),
     "a compare-and-swap loop": (
-        """int old = *y, seen;
-        if (t < 3) do { seen = old; old = atomicCAS(y, seen, seen + 2); } while (old != seen);""",
+        """int old = y[1], seen;
+        if (t < 3) do seen = old, old = atomicCAS(y + 1, old, old + 2); while (old != seen);""",
         24,
     ),
     "a slot from a ticket": ("y[atomicAdd(f, 1)] = 1;", N),
     "the last ticket resets the counter": ("if (atomicAdd(f, 1) == 255) *f = 0, *y = 1;", 1),
+    "the last ticket overwrites what all have read": (
+        "y[i] = *V(x) + 1; if (atomicAdd(f, 1) == 255) *x = 5;",
+        N,
+    ),
+    "the last ticket of a block": (
+        "x[i] = 1; __threadfence_block(); if (atomicAdd(f + b, 1) == 63) y[b] = V(x)[i - t];",
+        4,
+    ),
     "a lock": (LOCK.format("f", "*y = *x; __threadfence()"), 10),
     "a lock for a whole block": (
         """if (t == 0) while (atomicCAS(f, 0, 1)); __syncthreads(); y[63 - t] += 1;
