@@ -33,6 +33,9 @@ from ptxemu.program.roles import roles_of
 class RaceChecker(Observer):
     """Watches one launch. With `warns`, a race is a warning, and the launch goes on."""
 
+    _clocks: Clocks
+    _signals: Signals
+
     def __init__(self, program: Program, warns: bool = False) -> None:
         self._roles, self._warns = roles_of(program), warns
         self._reported: set[Instruction] = set()
