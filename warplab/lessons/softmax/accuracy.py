@@ -70,7 +70,9 @@ def symptom(result: torch.Tensor, scores: torch.Tensor) -> str:
 def try_hard_rows(softmax: Softmax, place: torch.device | str = device) -> dict[str, str | None]:
     """The symptom of each hard row, or None. One matrix holds them all, so it compiles once."""
     rows = hard_rows()
-    results = softmax(torch.stack(list(rows.values())).to(place)).cpu()
+    # The last row should give NaN, like an unwritten one. At an edge, it would hide a skip.
+    matrix = torch.stack(list(rows.values())).roll(2, 0)
+    results = softmax(matrix.to(place)).cpu().roll(-2, 0)
     return {
         name: None if compare(result, row) else symptom(result, row)
         for (name, row), result in zip(rows.items(), results, strict=True)
