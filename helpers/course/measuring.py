@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import cache
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -43,14 +43,30 @@ def measure(
     `params` is all else that the result depends on. `fn` returns JSON-like data, which may hold
     Benchmarks; tuples, arrays and tensors come back as lists. If it raises NeedsGPU, because
     this card lacks something, the recording stands in.
+
+    The result follows the kernels' files, as what `load` gives does.
     """
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise ValueError(f"A measurement's name has letters, digits, '-' and '_', not {name!r}.")
     plain_params = json.loads(json.dumps(dict(params), default=_param, sort_keys=True))
-    with edits.one_text():
-        measurement = _take(name, kernels, plain_params, fn)
+    measurement = _Following(partial(_take, name, kernels, plain_params, fn))
     report(measurement)
     return measurement
+
+
+class _Following(Measurement):
+    """A measurement that is taken again when it is read after one of its files was saved."""
+
+    def __init__(self, take: Callable[[], Measurement]) -> None:
+        with edits.one_text(), edits.using() as used:
+            taken = take()
+        watch = edits.Watch({file: text for one in used for file, text in one.files.items()})
+        vars(self).update(vars(taken), _take=take, _watch=watch)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("value", "label", "live") and self._watch.edited(hurried=True):
+            _Following.__init__(self, self._take)
+        return super().__getattribute__(name)
 
 
 def _take(name: str, kernels: Any, params: dict[str, Any], fn: Callable[[], Any]) -> Measurement:

@@ -14,8 +14,8 @@ from helpers import doubts, edits, launchers
 from helpers.course import cells, typed
 from helpers.course.dependencies import Dependencies
 from helpers.course.frames import Frame, Setting, describe
+from helpers.course.keeping import Kept, view_of
 from helpers.course.notes import Note
-from helpers.lab import WIDGET_VIEW
 from helpers.progress import progress_to
 
 BUSY = "<i>Working…</i>"
@@ -40,15 +40,10 @@ def _control(name: str, choices: str | list[Any], start: Any) -> Any:
     return widgets.SelectionSlider(continuous_update=False, **common)
 
 
-def _view(widget: Any) -> dict[str, Any]:
-    return {WIDGET_VIEW: {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}}
-
-
 class Panel:
     """Controls over one image. The image's bytes are swapped in place, so nothing flickers.
 
-    A second output, which Lab shows as an empty widget, always holds the same picture. That one
-    stays when the notebook is saved. `draw` is the function behind `render`.
+    `draw` is the function behind `render`.
     """
 
     def __init__(
@@ -64,7 +59,7 @@ class Panel:
         self._shown = Frame()
         self._drawn_from: Dependencies | None = None  # None if the drawing failed
         self._changed: str | None = None  # what is no longer as it was then
-        self._keeper: Any = None  # the handle of the second output
+        self._keeper: Kept | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._cell = cells.running()
         self._texts = {name: text for name, text in controls.items() if isinstance(text, str)}
@@ -76,7 +71,6 @@ class Panel:
         self.redraw = widgets.Button(description="Redraw", layout={"display": "none"})
         self.image = widgets.Image(layout={"max_width": "100%", "object_fit": "contain"})
         self._style = widgets.HTML(STYLE, layout={"display": "none"})
-        self._blank = widgets.Box(layout={"display": "none"})
         row = widgets.Box([*self.controls.values()], layout={"flex_flow": "row wrap"})
         self._box = widgets.VBox(
             [row, self.status, self.message, self.redraw, self.image, self._style],
@@ -99,9 +93,8 @@ class Panel:
             self._show(Frame(description="The experiment failed."))  # the cell shows the error
             raise
         finally:
-            display(_view(self._box), raw=True)
-            bundle, metadata = self._kept()
-            self._keeper = display(bundle, metadata=metadata, raw=True, display_id=True)
+            display(view_of(self._box), raw=True)
+            self._keeper = Kept(*self._kept())
             if shell := get_ipython():
                 shell.events.register("post_run_cell", self._review)
             self._poll()
@@ -151,13 +144,12 @@ class Panel:
         if frame.png:
             self.image.value = frame.png
         if self._keeper is not None:
-            bundle, metadata = self._kept()
-            self._keeper.update(bundle, metadata=metadata, raw=True)
+            self._keeper.update(*self._kept())
 
     def _kept(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The second output and its metadata."""
+        """The output that a saved notebook holds, and its metadata."""
         about = typed.keep(self._cell, self._texts, self.setting)
-        return self._marked().bundle() | _view(self._blank), {"warplab": about} if about else {}
+        return self._marked().bundle(), {"warplab": about} if about else {}
 
     def _marked(self) -> Frame:
         if not self._changed:
@@ -178,12 +170,14 @@ class Panel:
 
     def close(self) -> None:
         self._frames.clear()
+        if self._keeper:
+            self._keeper.close()
         self._drawn_from = self._keeper = None
         if self._timer:
             self._timer.cancel()
         if (shell := get_ipython()) and self._review in shell.events.callbacks["post_run_cell"]:
             shell.events.unregister("post_run_cell", self._review)
-        for widget in (*self.controls.values(), *self._box.children, self._box, self._blank):
+        for widget in (*self.controls.values(), *self._box.children, self._box):
             for part in (widget.layout, getattr(widget, "style", None), widget):
                 if part is not None:
                     part.close()

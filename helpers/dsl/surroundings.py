@@ -21,10 +21,11 @@ import numpy as np
 import torch
 
 from helpers import doubts, edits
+from helpers.dsl import ADAPTERS
 from helpers.errors import KernelWarning
 
 _UNSET = object()
-_LIBRARIES = {*sys.stdlib_module_names, "helpers", "ptxemu", "warplab"}
+_LIBRARIES = {*sys.stdlib_module_names, *ADAPTERS, "torch", "tvm", "helpers", "ptxemu", "warplab"}
 # Where a wrapper keeps its function: TileLang's, Triton's, a method, and functools'.
 _INSIDE = ("jit_impl", "orig_func", "func", "fn", "__func__", "__wrapped__", "value")
 
@@ -115,7 +116,9 @@ class Surroundings:
             return repr(value)
         if id(value) not in self._texts:
             self._texts[id(value)] = value, "..."  # for one that holds itself
-            self._texts[id(value)] = value, self._describe_object(value)
+            # A digest, since the texts of objects that share parts would grow exponentially.
+            text = self._describe_object(value).encode(errors="replace")
+            self._texts[id(value)] = value, hashlib.sha256(text).hexdigest()
         return self._texts[id(value)][1]
 
     def _describe_object(self, value: Any) -> str:
@@ -184,10 +187,16 @@ def _is_own(module: str | None) -> bool:
     """Whether a module is the learner's: a notebook, a script or a file of kernels."""
     package = (module or "").partition(".")[0]
     spec = getattr(sys.modules.get(package), "__spec__", None)
-    installed = {"site-packages", "dist-packages"} & {
-        *Path(getattr(spec, "origin", None) or "").parts
-    }
-    return package == "__main__" or not (package in _LIBRARIES or installed)
+    origin = getattr(spec, "origin", None)
+    return package == "__main__" or not (package in _LIBRARIES or _is_installed(origin or ""))
+
+
+@functools.cache
+def _is_installed(origin: str) -> bool:
+    """Whether pip put this file there, in site-packages or wherever else it was told to."""
+    file = Path(origin)
+    folder = file.parents[1] if file.name == "__init__.py" else file.parent
+    return file.is_absolute() and any(folder.glob("*.dist-info"))
 
 
 def _contents(cell: CellType) -> Any:

@@ -87,10 +87,10 @@ class Replay:
         if not (kept and kept.block == block and site in kept.sites and warp in kept.warps):
             kept = RequestRecorder(block, nearby, range(self.warps), KEPT_REQUESTS)
             if site in nearby:
-                self._run(kept, block)
+                self.run(kept, block)
             if site not in nearby or kept.room < 0:
                 kept = RequestRecorder(block, [site], range(warp, warp + 1), KEPT_REQUESTS)
-                self._run(kept, block)
+                self.run(kept, block)
             _latest.clear()
             _latest[self] = kept
         return kept.requests[site, warp], kept.room >= 0
@@ -114,7 +114,7 @@ class Replay:
         recorder = TouchRecorder(
             name, [kind] if kind else _KINDS, size // itemsize, itemsize, number
         )
-        self._run(recorder, number)
+        self.run(recorder, number)
         maps = [recorder.count, recorder.block, recorder.thread, recorder.order]
         if isinstance(tensor, Buffer):
             maps = [
@@ -131,7 +131,8 @@ class Replay:
             )
         return self._saved
 
-    def _run(self, observer: Observer, block: int | None) -> None:
+    def run(self, observer: Observer, block: int | None) -> None:
+        """Show `observer` the launch again: as little of it as includes `block`, or all."""
         launch = self._launch().copy()
         batches = launch.batches()
         if block is not None and self._independent:

@@ -4,7 +4,7 @@ from shutil import copytree
 import pytest
 import torch
 
-from helpers import NeedsGPU, devices, load, measure, paths
+from helpers import NeedsGPU, devices, edits, load, measure, paths
 from helpers.course import measuring, recordings
 from helpers.course.fingerprints import fingerprint
 from helpers.timing.results import Benchmark
@@ -93,6 +93,16 @@ def test_a_changed_global_of_a_dsl_kernel_makes_a_recording_stale(record, course
     assert measure("test", module.f, {}, never).value == 1
     module.N = module.tl.constexpr(2)
     assert measure("test", module.f, {}, never).value is None
+
+
+def test_a_measurement_that_was_taken_earlier_follows_its_file(record, course):
+    (file := course / "kernels/f.cu").write_text(KERNEL)
+    record("test", load("f.cu"), {}, lambda: 1)
+    held = measure("test", load("f.cu"), {}, never)
+    for text, value in [(KERNEL, 1), (KERNEL.replace("1", "2"), None), (KERNEL, 1)]:
+        file.write_text(text)
+        edits.look()
+        assert held.value == value and ("differs" in held.label) == (value is None)
 
 
 def test_a_card_that_lacks_something_falls_back_on_the_recording(record, monkeypatch):

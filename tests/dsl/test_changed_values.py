@@ -1,6 +1,7 @@
 """A kernel never silently keeps the old value of something that it reads from outside itself."""
 
 import sys
+from functools import partial
 from types import ModuleType
 
 import pytest
@@ -226,3 +227,22 @@ def test_a_helper_from_a_file_follows_its_edits(notebook, tmp_path):
         assert notebook("> kernel(x)[0]") == 2 * number
     with pytest.raises(CompileError, match=r"earlier text of mine\.py"):
         notebook(TILELANG.format(parameters="", value="m()") + "> kernel(x)")
+
+
+def test_objects_that_share_parts_are_described_briefly():
+    shared = []
+    for _ in range(12):
+        shared = [shared, shared]
+    assert len(str(Surroundings(lambda: shared).values)) < 100
+
+
+def test_a_library_is_left_out_wherever_it_is_installed(tmp_path, monkeypatch):
+    found = {}
+    for name in ("installed_here", "written_here"):
+        (tmp_path / name / name).mkdir(parents=True)
+        (tmp_path / name / name / "__init__.py").write_text("N = 1\ndef f():\n    return N")
+        if name == "installed_here":
+            (tmp_path / name / f"{name}-1.dist-info").mkdir()
+        monkeypatch.syspath_prepend(tmp_path / name)
+        found[name] = "N" in Surroundings(partial(__import__(name).f)).values
+    assert found == {"installed_here": False, "written_here": True}

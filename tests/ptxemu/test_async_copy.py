@@ -13,6 +13,7 @@ __shared__ __align__(16) int s[2][256];"""
 TWO_GROUPS = "COPY(&s[0][4 * t], data, 16); COMMIT; COPY(&s[1][4 * t], data + 4, 16); COMMIT;\n"
 
 
+@pytest.mark.filterwarnings("ignore:.*pointer points outside")
 def test_bytes_past_the_source_size_are_zeros_and_are_not_read():
     body = """int size = t % 5 * 4;
     COPY(&s[0][4 * t], size ? data + 4 : data + 4000, size); WAIT_ALL;

@@ -1,5 +1,7 @@
 """printf and assert."""
 
+import pytest
+
 from ptxemu.machine import console
 from tests.ptxemu.harness import fault_of, run_cuda
 
@@ -25,6 +27,7 @@ def test_a_flood_is_cut_short(capsys, monkeypatch):
     assert capsys.readouterr().out == "0123456789" * 10 + "\n[printf stops after 100 characters]\n"
 
 
+@pytest.mark.filterwarnings("ignore:.*format string")
 def test_a_format_that_asks_for_a_missing_argument():
     error = fault_of(
         "out-of-bounds", 'printf("%s", 12345LL);  // here', before="#include <stdio.h>"

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from helpers.tracing import Trace
+from helpers.tracing import Request, Trace
 from warplab.checking import (
     EXACTLY,
     SECTOR,
@@ -49,6 +49,13 @@ def _sizes(*awkward: int, whole: int) -> list[int]:
     return [*awkward, randrange(2, 2 * whole), whole]
 
 
+def _why(request: Request, guess: Any) -> str:
+    """A conflict explains a count that is higher than the guess, and never a lower one."""
+    if not isinstance(guess, Integral) or int(guess) < request.cost:
+        return clash(request)
+    return "lanes that want one word share it, and different banks work at the same time"
+
+
 @exercise(f"{LESSON}/by_hand")
 def by_hand(answers: Mapping[str, Any]) -> str:
     require(
@@ -63,7 +70,7 @@ def by_hand(answers: Mapping[str, Any]) -> str:
         require(
             answer == request.cost,
             f"`{load}` takes {'more' if request.cost > answer else 'fewer'} than {answer}: in the "
-            f"trace, {clash(request)}.",
+            f"trace, {_why(request, answer)}.",
         )
     return "All five agree with the trace."
 
@@ -164,7 +171,7 @@ def the_rule(wavefronts: Callable[[list[int], int], int]) -> str:
             require(
                 isinstance(answer, Integral) and answer == request.cost,
                 f"For {size}-byte loads at these addresses you gave {answer!r}, and the traced "
-                f"kernel took {request.cost}: {clash(request)}.\n{addresses}",
+                f"kernel took {request.cost}: {_why(request, answer)}.\n{addresses}",
             )
             cases += 1
     return f"Your rule agrees with the traced kernel on {cases} requests, most of them random."

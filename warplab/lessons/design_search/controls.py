@@ -3,12 +3,14 @@
 from typing import TYPE_CHECKING, Any
 
 import ipywidgets as widgets
+from IPython.display import display
 
 from chipmodel import Ledger, LedgerError
 from chipmodel.ledger import LEVELS, SCOPES, STATUSES
+from helpers.course.frames import Frame
+from helpers.course.keeping import Kept, view_of
 from helpers.course.notes import Note
 from helpers.course.panels import STYLE
-from helpers.lab import WIDGET_VIEW
 from warplab.lessons.design_search.workbench import ANY
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ class Controls:
 
     def __init__(self, bench: "Workbench") -> None:
         self.bench = bench
+        self._kept: Kept | None = None
         count = len(bench.ledger)
         slider = {"min": 1, "max": count, "continuous_update": False, "layout": {"width": "40em"}}
         self.pick = widgets.IntSlider(bench.leader or count, description="pick entry", **slider)
@@ -70,9 +73,15 @@ class Controls:
         self._show_all()
 
     def view(self) -> dict[str, Any]:
-        return {
-            WIDGET_VIEW: {"version_major": 2, "version_minor": 0, "model_id": self._box.model_id}
-        }
+        return view_of(self._box)
+
+    def display(self) -> None:
+        display(self.view(), raw=True)
+        self._kept = Kept(self._picture())
+
+    def _picture(self) -> dict[str, Any]:
+        about = f"{self.bench.ledger!r} Entry {self.pick.value} is picked."
+        return Frame(bytes(self.image.value), description=about).bundle()
 
     def _show_all(self) -> None:
         problems = self.bench.problems()
@@ -89,6 +98,8 @@ class Controls:
         self.image.value = self.bench.curve(self.pick.value).png()
         self.entry.value = self.bench.show(self.pick.value)._repr_html_()
         self._show_comparison()
+        if self._kept:
+            self._kept.update(self._picture())
 
     def _show_comparison(self) -> None:
         table = self.bench.compare(self.against.value, self.pick.value)
@@ -112,6 +123,8 @@ class Controls:
         self._show_all()
 
     def close(self) -> None:
+        if self._kept:
+            self._kept.close()
         pending = [self._box]
         while pending:
             widget = pending.pop()

@@ -164,16 +164,16 @@ class Workbench:
         return Note("\n".join(lines), "Skipped some lines.", "bad")
 
     def _ipython_display_(self) -> None:
-        png = base64.b64encode(self.curve(self.leader).png()).decode()
-        bundle: dict[str, Any] = {"image/png": png, "text/plain": repr(self.ledger)}
         if mode() is Mode.LIVE and self.ledger.entries:
             from warplab.lessons.design_search.controls import Controls
 
             if self.panel is not None:
                 self.panel.close()
             self.panel = Controls(self)
-            display(bundle | self.panel.view(), raw=True)
+            self.panel.display()
             return
+        png = base64.b64encode(self.curve(self.leader).png()).decode()
+        bundle: dict[str, Any] = {"image/png": png, "text/plain": repr(self.ledger)}
         display(bundle, raw=True)
         for part in (self.problems(), self.leader and self.show(self.leader)):
             if part:

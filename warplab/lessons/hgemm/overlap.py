@@ -38,5 +38,5 @@ def overlapped_share(t: Trace) -> float:
     """The share of the first block's shared loads that come between a copy and the wait for it."""
     replay = t.launches[-1].replay
     observer = _Overlap(replay.warps * WARP)
-    replay._run(observer, 0)
+    replay.run(observer, 0)
     return observer.overlapped / max(observer.read, 1)

@@ -130,7 +130,10 @@ def register_budget(answer: Callable[[int, int], int]) -> str:
         gave = f"`{call}` gave {registers}"
         require(1 <= registers <= hardware.MAX_REGISTERS, f"{gave}; a thread has 1 to 255.")
         fit = hardware.occupancy(90, threads, registers).blocks
-        require(fit >= blocks, f"{gave}, and with that many the SM holds only {fit}.")
+        require(
+            fit >= blocks,
+            f"{gave}, and with that many the SM holds only {fit} of the {blocks} blocks.",
+        )
         if registers < hardware.MAX_REGISTERS:
             roomy = hardware.occupancy(90, threads, registers + 1).blocks >= blocks
             require(not roomy, f"{gave}, but the blocks would still fit with more.")

@@ -56,7 +56,7 @@ class _Watcher(Observer):
 def passes_of(trace: Any) -> list[Pass]:
     """The passes of block 0 of the last launch, warp by warp, in the order in which each began."""
     watcher = _Watcher()
-    trace.launches[-1].replay._run(watcher, 0)
+    trace.launches[-1].replay.run(watcher, 0)
     passes = sorted(watcher.passes.values(), key=lambda one: one.warp)
     # The compiler copies bits of earlier lines, such as an index, into each side of a branch.
     for _, (together, *parts) in groupby(passes, lambda one: one.warp):
