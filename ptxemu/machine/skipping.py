@@ -8,7 +8,6 @@ ones at the kernel's end. So the source must also have no `return` that the thre
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -20,13 +19,12 @@ from ptxemu.machine.group import Group
 from ptxemu.machine.masks import Mask
 from ptxemu.program.flow import Node
 from ptxemu.program.instruction import Barrier, Instruction
+from ptxemu.program.returns import leaving_lines
 
 if TYPE_CHECKING:
     from ptxemu.program.linker import Routine
 
 _EFFECTS = ("st", "atom", "red", "call", "bar", "barrier", "wmma", "cp")
-_COMMENT = re.compile(r"//.*|/\*[\s\S]*?\*/")
-_LEAVES = re.compile(r"return\b|\bexit\b")
 
 
 class Skipped:
@@ -90,8 +88,8 @@ class Skipped:
         if left or not last or last < branch.line:
             instructions = (i for node in routine.nodes for i in node.instructions)
             last = max(i.line or 0 for i in instructions if i.file == branch.file)
-        lines = self._batch.launch.sources[branch.file].split("\n")[branch.line - 1 : last]
-        return None if _LEAVES.search(_COMMENT.sub("", "\n".join(lines))) else branch
+        leaving = leaving_lines(self._batch.launch.sources[branch.file])
+        return branch if leaving.isdisjoint(range(branch.line, last + 1)) else None
 
 
 def _beside(mask: Mask, others: Mask) -> Mask | None:

@@ -130,3 +130,23 @@ def test_a_return_in_a_comment_excuses_nothing():
     }
     out[t] = 1;"""
     assert "thread 40 goes round" in str(fault_of("barrier", body, 1, 64))
+
+
+TREE = "for (int g = 32; g > t; g /= 2) {\n    __syncthreads();  // here\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        ("", TREE + "out[t] = 1;\nreturn;"),
+        (f"__device__ int tree(int t) {{\n{TREE}return t * t;\n}}", "out[t] = tree(t);"),
+    ],
+)
+def test_a_return_that_leaves_nothing_out_excuses_nothing(before, body):
+    assert "goes round" in str(fault_of("barrier", body, 1, 64, before=before))
+
+
+def test_a_return_in_a_macro_is_a_return():
+    before = "#define GUARD(c) \\\n    if (c) { out[i] = 7; return; }"
+    body = "GUARD(t >= 40)\n__syncthreads();\nout[i] = 7;"
+    assert run_cuda(body, 2, 64, before=before) == [7] * 128

@@ -115,6 +115,11 @@ def pipeline(lib: Any) -> str:
         t.async_copies.global_requests and not t.loads.global_requests,
         "Fetch x with `cp_async_16` alone.",
     )
+    copied = sum(site.lanes * site.width for site in t.async_copies.where(space="global"))
+    require(
+        copied <= x.nbytes + 2 * x[0].nbytes,  # a ring may fetch its last step again as it drains
+        f"The result is right, but {copied:,} bytes are copied, and x has {x.nbytes:,}.",
+    )
     barriers = (t.count("bar.sync") + t.count("barrier.sync")) // 4
     require(
         barriers <= steps + 1,
