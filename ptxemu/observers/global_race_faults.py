@@ -1,5 +1,6 @@
 """Puts a race in global memory into words, with the mend that fits it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ptxemu.datatypes import WARP
@@ -8,6 +9,7 @@ from ptxemu.machine.batch import Batch, line_name
 from ptxemu.machine.regions import Region
 from ptxemu.observers.global_ledger import GlobalRace
 from ptxemu.observers.history import Visit
+from ptxemu.observers.race_faults import CUDA_CHOICES, compare_advice
 from ptxemu.program.instruction import Instruction
 from ptxemu.program.roles import Roles, roles_of
 
@@ -19,13 +21,24 @@ class _Words(NamedTuple):
     barrier: str
     block: str
     fence: str
+    choices: str  # the atomics that compare
 
 
-_CUDA = _Words("atomicAdd", "__syncthreads()", "blockIdx", "__threadfence()")
+_CUDA = _Words("atomicAdd", "__syncthreads()", "blockIdx", "__threadfence()", CUDA_CHOICES)
 _TRITON = _Words(
-    "tl.atomic_add", "tl.debug_barrier()", "tl.program_id", 'an atomic with sem="release"'
+    "tl.atomic_add",
+    "tl.debug_barrier()",
+    "tl.program_id",
+    'an atomic with sem="release"',
+    "tl.atomic_max, tl.atomic_min or tl.atomic_cas",
 )
-_TILELANG = _Words("T.atomic_add", "T.sync_threads()", "the block's index", "a fence")
+_TILELANG = _Words(
+    "T.atomic_add",
+    "T.sync_threads()",
+    "the block's index",
+    "a fence",
+    "T.atomic_max or T.atomic_min",
+)
 
 
 def global_race_fault(batch: Batch, region: Region, visit: Visit, race: GlobalRace) -> KernelError:
@@ -75,7 +88,8 @@ def _advice(roles: Roles, visit: Visit, race: GlobalRace, earlier: Instruction, 
     one_block = race.thread // size == race.other_thread // size
     if "store" in kinds and roles.waits & {earlier, now}:
         return "Threads wait on this place, so every write to it must be atomic, as atomicExch is."
-    updates = _is_update(roles, earlier, now) or _is_update(roles, now, earlier)
+    compares = _one_update(roles.compares, earlier, now)
+    updates = compares or _one_update(roles.updates, earlier, now)
     if race.lacks == "fence" and roles.takes_turns and (roles.waits or not updates):
         return (
             "A flag, lock or counter lies between them, but a thread may see it change before it "
@@ -86,6 +100,8 @@ def _advice(roles: Roles, visit: Visit, race: GlobalRace, earlier: Instruction, 
             "The other block sets a flag, lock or counter, but may do so before that access. Set "
             f"it last, and if another thread sets it, put {words.barrier} first."
         )
+    if compares:
+        return compare_advice(words.choices)
     if updates:
         return f"Several threads update one place: use an atomic, such as {words.add}."
     if kinds == ("store", "store"):
@@ -112,7 +128,8 @@ def _advice(roles: Roles, visit: Visit, race: GlobalRace, earlier: Instruction, 
     return f"Blocks run in any order: {words.barrier} holds only its own block{fence}. {mend}"
 
 
-def _is_update(roles: Roles, one: Instruction, store: Instruction) -> bool:
-    """Whether both belong to something like `*total += x`."""
-    loads = roles.updates(store) if store.name == "st" else set()
-    return bool(loads) and (one in loads or (one.name == "st" and bool(roles.updates(one))))
+def _one_update(loads_of: Callable[[Instruction], set[Instruction]], *both: Instruction) -> bool:
+    """Whether both belong to something like `*total += x`: a store with one of the loads that
+    `loads_of` gives for it, or two stores that have such loads."""
+    first, second = (loads_of(i) if i.name == "st" else set() for i in both)
+    return both[0] in second or both[1] in first or bool(first and second)

@@ -5,9 +5,18 @@ from ptxemu.machine.batch import Batch, line_name
 from ptxemu.observers.ledger import Race
 from ptxemu.observers.shadow import Touch
 from ptxemu.program.instruction import Instruction
+from ptxemu.program.roles import Roles, roles_of
 
 _DOES = {"load": "reads", "store": "writes", "atomic": "updates"}
 _DID = {"st": "wrote", "atom": "updated", "red": "updated"}
+CUDA_CHOICES = "atomicMax or atomicMin, or atomicCAS for floats and for other tests"
+
+
+def compare_advice(atomics: str) -> str:
+    return (
+        "Several threads test one place and then write it, and it can change in between. "
+        f"Let an atomic do both: {atomics}."
+    )
 
 
 def race_fault(batch: Batch, touch: Touch, race: Race) -> KernelError:
@@ -41,16 +50,20 @@ def race_fault(batch: Batch, touch: Touch, race: Race) -> KernelError:
         did = "wrote" if race.other_kind == "store" else _DID.get(earlier.name, "read")
         hazard = f"{'read' if touch.kind == 'load' else 'write'} after "
         hazard += "read" if did == "read" else "write"
+        advice = _advice(roles_of(batch.launch.program), touch, race, earlier, did)
         story = (
             f", which {other} {did} at {place}, with no barrier between ({hazard}). "
-            f"On a GPU either may come first. {_advice(touch, race, earlier, did)}"
+            f"On a GPU either may come first. {advice}"
         )
     message = f"{_DOES[touch.kind]} {where} of the shared array `{name}`{story}"
     thread = (race.block, *divmod(race.thread, 32))
     return batch.fault("race", touch.instruction, thread, message, name)
 
 
-def _advice(touch: Touch, race: Race, earlier: Instruction, did: str) -> str:
+def _advice(roles: Roles, touch: Touch, race: Race, earlier: Instruction, did: str) -> str:
+    one_place = touch.kind == "store" and touch.sharers[0].size
+    if one_place and earlier in roles.compares(touch.instruction):
+        return compare_advice(CUDA_CHOICES)
     if touch.kind == "store" and earlier is touch.instruction:
         return "The values differ: give each thread its own place, or let only one thread write."
     same_line = (earlier.file, earlier.line) == (touch.instruction.file, touch.instruction.line)

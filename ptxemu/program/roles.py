@@ -93,9 +93,34 @@ class Roles:
 
     def updates(self, store: Instruction) -> set[Instruction]:
         """The loads of the same place from which a store's value comes, as in `*total += x`."""
-        values = filter(None, store.sources)
-        loads = (i for i in _sources(values, self._writers) if i.name == "ld")
+        return self._reloads(store, store.sources)
+
+    def compares(self, store: Instruction) -> set[Instruction]:
+        """The loads of the same place that decide whether a store changes it, as in
+        `if (v > *top) *top = v` and `*top = max(*top, v)`."""
+        tests: list[Register | None] = [*self._conditions(store)]
+        for step in _sources(filter(None, store.sources), self._writers):
+            if step.name in ("max", "min", "selp"):
+                tests += step.sources[-1:] if step.name == "selp" else step.sources
+        return self._reloads(store, tests)
+
+    def _reloads(self, store: Instruction, values: Iterable[Register | None]) -> set[Instruction]:
+        loads = (i for i in _sources(filter(None, values), self._writers) if i.name == "ld")
         return {load for load in loads if self._place(load) == self._place(store)}
+
+    def _conditions(self, instruction: Instruction) -> set[Register]:
+        """The predicates that decide whether an instruction runs, within one turn of a loop."""
+        found = {instruction.guard_register}
+        for routine in self._program.routines.values():
+            runs: dict[Node, set[bool]] = {}  # whether it does, on each way onward from a node
+            for node in reversed(routine.nodes):
+                ways = [runs.get(after, {False}) for after in node.successors] or [{False}]
+                if instruction in node.instructions:
+                    ways = [{True}]
+                runs[node] = set().union(*ways)
+                if any(way != runs[node] for way in ways):
+                    found.add(node.condition_register)
+        return set(filter(None, found))
 
     @cached_property
     def _unread(self) -> set[Instruction]:

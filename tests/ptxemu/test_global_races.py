@@ -36,6 +36,18 @@ RACES = {
     "+= on a volatile": ("if (t == 0) *V(x) += 1;", "atomicAdd"),
     "+= on a variable": ("if (t == 0) variable += 1;", "bytes 0 to 3 of `variable`", "atomicAdd"),
     "a histogram": ("x[i % 7]++;", "atomicAdd"),
+    "a maximum by if": ("if (i + 1 > *x) *x = i + 1;", "atomicMax"),
+    "a maximum by max": ("if (!t) *x = max(*x, b + 1);", "atomicMax"),
+    "a minimum by ?:": ("float* p = (float*)x; *p = *p > -i ? -i : *p;", "atomicMin"),
+    "a maximum with its index": ("if (t || b < *x) return; *x = b + 1; y[b] = i;", "atomicMax"),
+    "a slot taken if it is free": ("if (!x[i % 7] || y[i]) x[i % 7] = i + 1;", "atomicCAS"),
+    "a maximum in shared memory": (
+        """__shared__ int s; if (!t) s = 0; __syncthreads();
+        if (t + 1 > s) s = t + 1; __syncthreads(); y[i] = s;""",
+        "atomicMax",
+    ),
+    "+= of a maximum": ("*x += max(y[i], 1);", "atomicAdd"),
+    "a stencil behind a test": ("if (x[i] < 9) x[i] = x[i ^ 64] + 1;", "a second "),
     "one statement of a warp": ("x[i / 2] = i;", "only one thread"),
     "no blockIdx": ("x[t] = b;", "blockIdx"),
     "two writes in a block": ("x[i] = 1; V(x)[i ^ 32] = 2;", "__syncthreads"),
