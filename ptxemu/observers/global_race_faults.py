@@ -9,7 +9,7 @@ from ptxemu.machine.batch import Batch, line_name
 from ptxemu.machine.regions import Region
 from ptxemu.observers.global_ledger import GlobalRace
 from ptxemu.observers.history import Visit
-from ptxemu.observers.race_faults import CUDA_CHOICES, compare_advice
+from ptxemu.observers.race_faults import CUDA_CHOICES, compare_advice, look_advice
 from ptxemu.program.instruction import Instruction
 from ptxemu.program.roles import Roles, roles_of
 
@@ -88,6 +88,8 @@ def _advice(roles: Roles, visit: Visit, race: GlobalRace, earlier: Instruction, 
     one_block = race.thread // size == race.other_thread // size
     if "store" in kinds and roles.waits & {earlier, now}:
         return "Threads wait on this place, so every write to it must be atomic, as atomicExch is."
+    if look := look_advice(roles, earlier, now):
+        return look
     compares = _one_update(roles.compares, earlier, now)
     updates = compares or _one_update(roles.updates, earlier, now)
     if race.lacks == "fence" and roles.takes_turns and (roles.waits or not updates):

@@ -19,6 +19,17 @@ def compare_advice(atomics: str) -> str:
     )
 
 
+def look_advice(roles: Roles, *both: Instruction) -> str | None:
+    """For a plain read that races with the atomic that it guards."""
+    if not any(i.name in ("atom", "red") for i in both) or roles.looks.isdisjoint(both):
+        return None
+    return (
+        "The read decides whether to try the atomic, and may see an old value. Drop the read, and "
+        "go by what the atomic returns. If an old value does no harm, make the read volatile, or "
+        'run the kernel inside trace(races="warn").'
+    )
+
+
 def race_fault(batch: Batch, touch: Touch, race: Race) -> KernelError:
     earlier = batch.launch.program.instructions[race.other_instruction]
     other = "thread " + batch.thread_name((race.block, *divmod(race.other_thread, 32)))
@@ -61,6 +72,8 @@ def race_fault(batch: Batch, touch: Touch, race: Race) -> KernelError:
 
 
 def _advice(roles: Roles, touch: Touch, race: Race, earlier: Instruction, did: str) -> str:
+    if look := look_advice(roles, earlier, touch.instruction):
+        return look
     one_place = touch.kind == "store" and touch.sharers[0].size
     if one_place and earlier in roles.compares(touch.instruction):
         return compare_advice(CUDA_CHOICES)

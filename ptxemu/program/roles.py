@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 from ptxemu.program.flow import Loop, Node
-from ptxemu.program.instruction import Instruction
+from ptxemu.program.instruction import Call, Instruction
 from ptxemu.program.linker import Program
 from ptxemu.syntax.entries import declared_shape
 from ptxemu.syntax.tree import Register, Variable
@@ -62,6 +62,21 @@ class Roles:
         return {i for i in _sources(filter(None, expected), self._writers) if i.name == "ld"}
 
     @cached_property
+    def looks(self) -> set[Instruction]:
+        """The loads that are only tested, and decide whether an atomic on the same array is worth
+        trying, as in `if (v > *top) atomicMax(top, v)`."""
+        found = {
+            load
+            for atomic in self._strong
+            if atomic.name in ("atom", "red")
+            for load in _sources(self._conditions(atomic), self._writers)
+            if load.name == "ld" and self._arrays(load) & self._arrays(atomic)
+        }
+        everything = self._program.instructions if found else []
+        used = (r for i in everything if i.address or isinstance(i.action, Call) for r in i.reads)
+        return found - _sources(used, _writers(i for i in everything if i.name != "setp"))
+
+    @cached_property
     def written(self) -> set[Variable] | None:
         """The parameters through which the kernel may write. None if that could be any."""
         bases = [
@@ -85,7 +100,7 @@ class Roles:
         if kind == "load":
             atomic = instruction.strong and ".volatile" not in instruction.opcode
             peeks = atomic or instruction in self.waits or instruction in self.guesses
-            return "peek" if peeks else kind
+            return "peek" if peeks or (instruction.strong and instruction in self.looks) else kind
         if kind == "store" and instruction.strong:
             signals = self.waits or (self.fences and self.listens)
             return "atomic" if signals or ".volatile" not in instruction.opcode else kind
@@ -128,6 +143,13 @@ class Roles:
         atomics = [i for i in self._strong if i.name == "atom"]
         read = {r for i in (self._program.instructions if atomics else ()) for r in i.reads}
         return {i for i in atomics if read.isdisjoint(i.writes)}
+
+    def _arrays(self, access: Instruction) -> set[object]:
+        """The pointers from which an address comes. All variables of a space count as one."""
+        base = access.address and access.address[0]
+        steps = _sources([base] if isinstance(base, Register) else [], self._writers)
+        pointers: set[object] = {i.address for i in steps if i.address and i.opcode.endswith("64")}
+        return pointers or {space for space in (".global", ".shared") if space in access.opcode}
 
     def _place(self, instruction: Instruction) -> object:
         """An address, seen through copies and changes of space."""

@@ -27,6 +27,12 @@ LAST_BLOCK = """__shared__ bool done; x[i] = 1; {}; __syncthreads();
     __syncthreads(); if ({}) {{ y[t] = x[t] + x[last * 64 - t]; if (t == 0 && done) *f = 0; }}"""
 FLAG = """if (t == 0) {{ x[b] = 5; {}; V(f)[b] = 1; }}
     if (t == 40 && b) {{ while (!V(f)[{}]); y[b] = x[b - 1]; }}"""
+HASH = """int key = i % 50 + 1, h = key % 8;
+    for (;; h = (h + 1) % 64) {{ int seen = {}[h]; if (!seen) seen = atomicCAS(y + h, 0, key);
+        if (!seen || seen == key) break; }}"""
+SHARED_TOP = """__shared__ int s; if (!t) s = 0; __syncthreads();
+    if (t > {}) atomicMax(&s, t); __syncthreads(); y[b] = s;"""
+LOOK = "Drop the read", "volatile", 'races="warn"'
 
 # Each has the words that its message must hold.
 RACES = {
@@ -48,6 +54,12 @@ RACES = {
     ),
     "+= of a maximum": ("*x += max(y[i], 1);", "atomicAdd"),
     "a stencil behind a test": ("if (x[i] < 9) x[i] = x[i ^ 64] + 1;", "a second "),
+    "a plain look before atomicMax": ("if (i > *y) atomicMax(y, i);", *LOOK),
+    "a plain look before atomicCAS": (HASH.format("y"), *LOOK),
+    "a plain look in shared memory": (SHARED_TOP.format("s"), *LOOK),
+    "a look whose value is kept": ("int v = *V(x); if (i > v) atomicMax(x, i); y[i] = v;",),
+    "a look at another array": ("atomicAdd(x, 1); if (*V(x) > 9) atomicAdd(y, 1);",),
+    "a look at what is stored": ("if (!i) *V(x) = 1; if (i > *V(x)) atomicMax(x + 1, i);",),
     "one statement of a warp": ("x[i / 2] = i;", "only one thread"),
     "no blockIdx": ("x[t] = b;", "blockIdx"),
     "two writes in a block": ("x[i] = 1; V(x)[i ^ 32] = 2;", "__syncthreads"),
@@ -120,6 +132,10 @@ SAFE = {
         if (t < 3) do seen = old, old = atomicCAS(y + 1, old, old + 2); while (old != seen);""",
         24,
     ),
+    "a look before atomicMax": ("if (i > *V(y)) atomicMax(y, i);", N - 1),
+    "a look before atomicCAS": (HASH.format("V(y)"), sum(range(51))),
+    "a look at a variable": ("if (i > *V(&variable)) atomicMax(&variable, i); *y = 1;", 1),
+    "a look in shared memory": (SHARED_TOP.format("*V(&s)"), BLOCKS * (THREADS - 1)),
     "a slot from a ticket": ("y[atomicAdd(f, 1)] = 1;", N),
     "the last ticket resets the counter": ("if (atomicAdd(f, 1) == 255) *f = 0, *y = 1;", 1),
     "the last ticket overwrites what all have read": (
