@@ -316,6 +316,32 @@ def test_the_copies_that_triton_makes_do_not_race_but_its_programs_do(tmp_path):
         weighted(x, y, total, True)
 
 
+TRITON_LOCK = """import triton, triton.language as tl
+@triton.jit
+def add_rows(total, rows, lock, WAITS_FOR_ALL: tl.constexpr):
+    columns = tl.arange(0, 256)
+    row = tl.load(rows + 256 * tl.program_id(0) + columns)
+    while tl.atomic_cas(lock, 0, 1) != 0:
+        pass
+    tl.store(total + columns, tl.load(total + columns) + row)
+    if WAITS_FOR_ALL:
+        tl.debug_barrier()
+    tl.atomic_xchg(lock, 0)
+"""
+
+
+def test_a_triton_lock_needs_a_barrier_before_the_unlock(tmp_path):
+    (tmp_path / "add_rows.py").write_text(TRITON_LOCK)
+    add_rows = load(tmp_path / "add_rows.py").add_rows[(3,)]
+    total, rows = torch.zeros(256), torch.arange(768.0).view(3, 256)
+    lock = torch.zeros(1, dtype=torch.int32)
+    add_rows(total, rows, lock, True)
+    assert torch.equal(total, rows.sum(0)) and lock == 0
+    with pytest.raises(KernelError, match=r"put tl\.debug_barrier\(\) first") as caught:
+        add_rows(total, rows, lock, False)
+    assert (caught.value.kind, caught.value.line) == ("race", 8)
+
+
 def test_spans_cover_what_was_added_and_little_else(monkeypatch):
     rng, cover, added = random.Random(0), spans.Spans(), set()
     for n in range(200):
