@@ -160,7 +160,8 @@ class _Findings:
         spread = float((ratios - ratio).abs().median())
         if self._nans:
             clues.append(
-                f"NaN in {self._nans:,}: never written, or read from memory that nothing wrote?"
+                f"NaN in {self._nans:,}: never written, or read from memory that nothing wrote? "
+                "A sum that was not set to 0 first does it too."
             )
         elif self._zeros == self.count:
             clues.append("Each is zero: was it ever written?")

@@ -71,6 +71,8 @@ class _Outcomes:
             print(f"{file} was saved while this cell was using it. Run it again.", file=sys.stderr)
         before, self._before, names = self._before, {}, self._shell.user_ns
         error = result.error_before_exec or result.error_in_exec
+        if error is None and result.info.cell_id:
+            failures.note_renaming(result.info.cell_id, result.info.raw_cell, names)
         for name in failures.note_outcome(before, names, error):
             is_kernel = isinstance(names[name], Library) or dsl.python_function(names[name])
             if is_kernel and isinstance(error, CompileError | SyntaxError | UsageError):

@@ -6,12 +6,20 @@ import traceback
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
+from helpers.cuda.library import Library
 from helpers.errors import CompileError
 
 # A name that a cell defines at its top level. The cell may not be valid Python.
 _DEFINED = re.compile(r"^(?:(?:def|class| *%%cuda) +(\w+)|(\w+) *(?::[^=\n]*)?=(?!=))", re.M)
 
-_left_behind: dict[str, Any] = {}  # by name: what a failed cell was to replace
+_FAILED = (
+    "The cell that defines `{}` failed, so this is still an earlier version of it. Mend that "
+    "cell, and run both again."
+)
+_RENAMED = "The cell above no longer defines `{}`, so this is an earlier version. Restore the name."
+
+_left_behind: dict[str, tuple[Any, str]] = {}  # by name: an outdated value, and why
+_made_by: dict[str, dict[str, Any]] = {}  # by the id of a cell: the code that it last defined
 
 
 class Uncompiled:
@@ -50,8 +58,17 @@ def note_outcome(
         _left_behind.pop(name, None)
     unreached = defined_by(rest, before) if error and (rest := _rest_of_cell(error)) else before
     kept = [name for name, old in unreached.items() if error and names.get(name) is old]
-    _left_behind.update({name: before[name] for name in kept})
+    _left_behind.update({name: (before[name], _FAILED) for name in kept})
     return kept
+
+
+def note_renaming(cell_id: str, cell: str, names: Mapping[str, Any]) -> None:
+    """After a cell has run: what it defined the last time, and not now, is left behind."""
+    now = defined_by(cell, names)
+    for name, old in _made_by.get(cell_id, {}).items():
+        if name not in now and names.get(name) is old:
+            _left_behind[name] = old, _RENAMED
+    _made_by[cell_id] = {n: v for n, v in now.items() if callable(v) or isinstance(v, Library)}
 
 
 def _rest_of_cell(error: BaseException) -> str | None:
@@ -72,10 +89,7 @@ def why_outdated(answer: Any, check: str) -> str | None:
     for part in [answer, *answer] if isinstance(answer, list | tuple) else [answer]:
         if isinstance(part, Uncompiled):
             return repr(part)
-        for name, old in _left_behind.items():
+        for name, (old, why) in _left_behind.items():
             if old is part and (callable(old) or re.search(rf"\b{name}\b", check)):
-                return (
-                    f"The cell that defines `{name}` failed, so this is still an earlier version "
-                    "of it. Mend that cell, and run both again."
-                )
+                return why.format(name)
     return None

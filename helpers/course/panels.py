@@ -57,13 +57,13 @@ class Panel:
         self._frames: dict[str, tuple[Frame, Dependencies]] = {}
         self._era: object = None
         self._shown = Frame()
-        self._drawn_from: Dependencies | None = None  # None if the drawing failed
+        self._drawn_from: Dependencies | None = None
         self._changed: str | None = None  # what is no longer as it was then
         self._keeper: Kept | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._cell = cells.running()
-        self._texts = {name: text for name, text in controls.items() if isinstance(text, str)}
-        start = start | typed.recall(self._cell, self._texts)
+        self._choices = controls
+        start = start | typed.recall(self._cell, self._choices)
 
         self.controls = {name: _control(name, controls[name], start[name]) for name in controls}
         self.status = widgets.HTML(layout={"height": "1.8em"})
@@ -124,18 +124,22 @@ class Panel:
         era = shell and shell.execution_count, launchers.versions()
         if era != self._era or len(self._frames) >= MOST_REMEMBERED:
             self._frames, self._era = {}, era
-        key, self._drawn_from = repr(setting), None
+        key = repr(setting)
         if key not in self._frames or self._frames[key][1].edited_file():
-            with edits.one_text(), edits.using() as used, doubts.listening() as heard:
-                frame = self._render(setting)
+            try:
+                with edits.one_text(), edits.using() as used, doubts.listening() as heard:
+                    frame = self._render(setting)
+            finally:  # an error, too, goes out of date when its kernel is mended
+                self._drawn_from = Dependencies(self._draw, used)
             remarks = tuple(Note(str(warning), "Warning.", "bad") for warning in heard)
-            self._frames[key] = replace(frame, remarks=remarks), Dependencies(self._draw, used)
+            self._frames[key] = replace(frame, remarks=remarks), self._drawn_from
         frame, self._drawn_from = self._frames[key]
         return frame
 
     def _show(self, frame: Frame, changed: str | None = None) -> None:
         self._shown, self._changed = frame, changed
-        frame, is_current = self._marked(), self._drawn_from and not changed
+        failed = frame.note.tone == "bad" if frame.note else not frame.png
+        frame, is_current = self._marked(), not (changed or failed)
         notes = filter(None, [frame.note, *frame.remarks])
         self.message.value = "".join(note._repr_html_() for note in notes)
         self.redraw.layout.display = "none" if is_current else None
@@ -148,7 +152,7 @@ class Panel:
 
     def _kept(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The output that a saved notebook holds, and its metadata."""
-        about = typed.keep(self._cell, self._texts, self.setting)
+        about = typed.keep(self._cell, self._choices, self.setting)
         return self._marked().bundle(), {"warplab": about} if about else {}
 
     def _marked(self) -> Frame:

@@ -3,30 +3,40 @@
 from collections.abc import Mapping
 from typing import Any
 
+from helpers.course.frames import Setting
 from helpers.lab.saved import saved_cells
 
 VERSION = 1
 
-_typed: dict[tuple[str | None, str, str], str] = {}  # (cell, control, its text in the code) -> text
+_typed: dict[str | None, dict[str, Any]] = {}  # by cell: what `keep` last gave
 
 
-def keep(cell: str | None, starts: Mapping[str, str], texts: Mapping[str, Any]) -> dict[str, Any]:
-    """Remember the boxes' texts. Returns the metadata that stores them in the cell's output."""
-    _typed.update({(cell, name, start): texts[name] for name, start in starts.items()})
-    boxes = [[name, start, texts[name]] for name, start in starts.items()]
-    return {"typed": {"version": VERSION, "boxes": boxes}} if boxes else {}
-
-
-def recall(cell: str | None, starts: Mapping[str, str]) -> dict[str, str]:
-    """The text that each box had. One whose start has been edited in the code takes that."""
-    if cell is None or not starts:
+def keep(cell: str | None, controls: Mapping[str, Any], setting: Setting) -> dict[str, Any]:
+    """Remember the setting. Returns the metadata that stores it, if there is a text box."""
+    if not (starts := _starts(controls)):
         return {}
-    known = dict(_saved(cell)) | _typed
-    return {name: known.get((cell, name, start), start) for name, start in starts.items()}
+    values = {name: str(value) for name, value in setting.items()}
+    _typed[cell] = {"version": VERSION, "starts": starts, "values": values}
+    return {"typed": _typed[cell]}
 
 
-def _saved(cell: str) -> list[tuple[tuple[str | None, str, str], str]]:
-    outputs = [o for one in saved_cells() if one.get("id") == cell for o in one.get("outputs", [])]
-    stored = [output.get("metadata", {}).get("warplab", {}).get("typed", {}) for output in outputs]
-    boxes = [box for one in stored if one.get("version") == VERSION for box in one["boxes"]]
-    return [((cell, name, start), text) for name, start, text in boxes]
+def recall(cell: str | None, controls: Mapping[str, Any]) -> Setting:
+    """The typed texts, and the sliders as they stood for them. A start edited in the code wins."""
+    starts = _starts(controls)
+    kept = (_typed.get(cell) or _saved(cell)) if cell and starts else {}
+    if kept.get("version") != VERSION or kept["starts"] != starts:
+        return {}
+    values = kept["values"]
+    if not (typed := {name: values[name] for name in starts if values[name] != starts[name]}):
+        return {}
+    sliders = {name: choices for name, choices in controls.items() if name not in starts}
+    return typed | {n: c for n, cs in sliders.items() for c in cs if str(c) == values.get(n)}
+
+
+def _starts(controls: Mapping[str, Any]) -> dict[str, str]:
+    return {name: text for name, text in controls.items() if isinstance(text, str)}
+
+
+def _saved(cell: str) -> dict[str, Any]:
+    found = next((one for one in saved_cells() if one.get("id") == cell), {})
+    return found.get("metadata", {}).get("warplab", {}).get("typed", {})

@@ -29,6 +29,14 @@ def keep_pictures(model: dict[str, Any], **_: Any) -> None:
     if any(USES_WARPLAB.search("".join(cell.get("source", ""))) for cell in cells):
         for cell in cells:
             drop_widgets(cell)
+            _keep_typed(cell)
+
+
+def _keep_typed(cell: dict[str, Any]) -> None:
+    """Copy a text box's text to the cell itself, where it outlasts a run that fails."""
+    for output in cell.get("outputs", []):
+        if typed := output.get("metadata", {}).get("warplab", {}).get("typed"):
+            cell.setdefault("metadata", {}).setdefault("warplab", {})["typed"] = typed
 
 
 def drop_widgets(cell: dict[str, Any]) -> None:

@@ -86,13 +86,14 @@ def _advice(roles: Roles, touch: Touch, race: Race, earlier: Instruction, did: s
     if touch.kind == "store" and did == "read" and same_line and earlier.line:
         barrier = "__syncthreads()" + (" (or __syncwarp(), within one warp)" if one_warp else "")
         return (
-            "This one statement does both, so a barrier after it comes too late. Leave out the "
+            "This one statement, or line, does both, so a barrier below it comes too late. "
+            "Leave out the "
             "threads whose results are not needed, with an `if`. Or split it: read into a "
             f"variable, call {barrier}, and then write."
         )
     advice = "Put __syncthreads() between them"
     if one_warp:
-        advice += ", or __syncwarp() if each warp keeps to its own part"
+        advice += ", or __syncwarp() if each warp keeps to its own part or only one is at work"
     if touch.kind == "store" and did == "wrote":
         advice += ". Or, since the values differ, give each thread its own place"
     return f"{advice}."

@@ -60,7 +60,10 @@ class AbsentLane:
         reason, lane = divmod(detail, WARP)
         why, mend = (
             ("is not in the shuffle's mask", "Name that lane in the mask and let it take part"),
-            ("has left the kernel", "Let that lane stay, with a value that does no harm"),
+            (
+                "has left the kernel or skipped the shuffle",
+                "Let that lane stay, with a value that does no harm",
+            ),
             ("the block is too small to have", "Launch whole warps"),
         )[reason]
         did = f"shuffles from lane {lane}, which {why}"

@@ -10,6 +10,7 @@ from traitlets.config import Config
 
 from helpers.course import typed
 from helpers.errors import CompileError, KernelWarning
+from helpers.lab import keep_pictures
 
 SETUP = """%load_ext helpers
 import torch
@@ -107,6 +108,23 @@ def test_a_panel_follows_a_function_that_was_taken_from_a_file(run, course):
     assert run.names["drawn"] == [1, 1, 2] and run.panel.message.value == ""
 
 
+def test_a_check_refuses_a_name_that_its_cell_no_longer_defines(run):
+    run(f"%%cuda lib\n{FILL}", cell="a")
+    run(f"%%cuda lob\n{FILL}", cell="a")
+    assert "no longer defines `lib`" in run.value("check(lib)").message
+    run(f"%%cuda lib\n{FILL}", cell="a")
+    assert run.value("check(lib)").ok
+
+
+def test_a_panels_error_goes_out_of_date_when_its_kernel_is_mended(run):
+    run(PANEL)
+    run("%%cuda lib\noops")
+    with pytest.raises(CompileError):
+        run.panel.refresh()
+    run(f"%%cuda lib\n{FILL}")
+    assert "Out of date" in run.panel.message.value
+
+
 def test_a_panel_says_when_its_kernel_has_changed(run):
     run(PANEL)
     run(f"%%cuda lib\n{FILL}  // the same code")
@@ -148,12 +166,17 @@ def test_a_typed_text_survives_a_rerun_and_a_restart(run, course, monkeypatch):
     run(PANEL, cell="a")
     assert run.panel.controls["rule"].value == "i ^ j"
 
-    saved = {"cells": [{"id": "a", "outputs": [{"metadata": run.outputs[-1].metadata}]}]}
+    run.panel.controls["n"].value = 2
+    run(PANEL, cell="a")
+    outputs = [{"metadata": run.outputs[-1].metadata}]
+    saved = {"cells": [{"id": "a", "source": SETUP, "outputs": outputs}]}
+    keep_pictures({"type": "notebook", "content": saved})
+    outputs.clear()  # the next day's first run fails, and is saved
     (course / "saved.ipynb").write_text(json.dumps(saved))
     monkeypatch.setenv("JPY_SESSION_NAME", str(course / "saved.ipynb"))
     typed._typed.clear()
     run(PANEL, cell="a")
-    assert run.panel.controls["rule"].value == "i ^ j"
+    assert run.panel.setting == {"n": 2, "rule": "i ^ j"}
     run(PANEL.replace('"i"', '"j"'), cell="a")
     assert run.panel.controls["rule"].value == "j"
 

@@ -96,6 +96,7 @@ def missing_barrier(library: Any) -> str:
         stack, case = torch.randn(count, 32, 32), f"With {count} matrices"
         t = launch_for(stack.mT, kernel, 2, (32, 8), stack, count, case=case, **EXACTLY)
     _require_ideal_transpose(t, stack)
+    launch_for(stack.mT, kernel, 1, (32, 8), stack, count, case=f"{case} and one block", **EXACTLY)
     require_shared_bytes(kernel, 32 * 33 * 4)
     return "No race: every warp has finished with the tile before any warp fills it again."
 

@@ -37,7 +37,8 @@ def _awkward(low: int, high: int) -> int:
 @exercise(f"{LESSON}/blocks_needed")
 def blocks_needed(answer: Callable[[int, int], int]) -> str:
     edges = [(n + more, 128) for n in (1024, 128, 384) for more in (0, 1, -1)]
-    for n, threads in [(1000, 128), *edges, (1, 256), (7, 1), (_awkward(10**6, 10**9), 96)]:
+    large = [(_awkward(10**6, 10**9), 96), (2**30 + 1, 128)]  # too large for a float32
+    for n, threads in [(1000, 128), *edges, (1, 256), (7, 1), *large]:
         call = f"blocks_needed({n}, {threads})"
         blocks = whole_number(answer(n, threads), call)
         gave = f"`{call}` gave {blocks}"
@@ -146,7 +147,7 @@ def scale_all(lib: Any) -> str:
     name = output_name(kernel)
     launches = [(1024, 2, 64), (5, 2, 32), (1, 1, 1), (_awkward(1500, 2500), 3, 96)]
     for n, blocks, threads in launches:
-        x, factor = torch.randn(n), random.uniform(2, 3)
+        x, factor = torch.randn(n), random.uniform(2, 3) * (-1) ** n
         case = f"With n = {n} and the launch [{blocks}, {threads}]"
         t = launch_for(factor * x, kernel, blocks, threads, x, factor, n, case=case)
         require_shared_out(t, name, x, _ceil_div(n, blocks * threads) + 4, case)
@@ -163,8 +164,8 @@ def scale_all(lib: Any) -> str:
 @exercise(f"{LESSON}/scale_by_fours")
 def scale_by_fours(lib: Any) -> str:
     kernel = kernel_of(lib, "scale_by_fours")
-    for n in (512, 1, 514, 3, 4 * random.randrange(200, 400) + 3):
-        x, factor, case = torch.randn(n), random.uniform(2, 3), f"With n = {n}"
+    for n in (512, 1, 514, 3, 255, 4 * random.randrange(200, 400) + 3):
+        x, factor, case = torch.randn(n), random.uniform(2, 3) * (-1) ** n, f"With n = {n}"
         t = launch_for(factor * x, kernel, _ceil_div(n, 4 * 64), 64, x, factor, n, case=case)
         require_shared_out(t, output_name(kernel), x, 4 + n % 4, case)
         for kind in ("load", "store"):

@@ -1,5 +1,6 @@
 """The checks of lesson 5's exercises. Every launch is traced, so none can harm the GPU."""
 
+import ast
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,6 +9,7 @@ import torch
 from ninetoothed import Tensor
 
 from helpers import dsl, load
+from helpers.dsl.ninetoothed_adapter import generated_triton
 from helpers.tracing import Trace
 from warplab.checking import (
     EXACTLY,
@@ -61,6 +63,18 @@ def _require_same_programs(kernel: Any, shapes: Mapping[str, Shape]) -> None:
     require(
         len(set(outermost.values())) == 1,
         f"The outermost levels must all have one shape. With {given}, they are: {found}.",
+    )
+
+
+def _require_zero_padding(kernel: Any) -> None:
+    """Triton fills a masked load with 0 today, so only the generated code can show this bug."""
+    tree = ast.parse(generated_triton(kernel))
+    loops = [node for node in ast.walk(tree) if isinstance(node, ast.For)]
+    options = [node for loop in loops for node in ast.walk(loop) if isinstance(node, ast.keyword)]
+    require(
+        "other=None" not in map(ast.unparse, options),
+        "The result is right today, by luck: past the end of K, a tile holds undefined values, "
+        "and they are multiplied in. Give both matrices `other=0`.",
     )
 
 
@@ -122,6 +136,7 @@ def linear_relu(kernel: Any) -> str:
         require_close(output, expected, case, **EXACTLY)
         stored = sum(site.lanes * site.width for site in t.where(space="global", kind="store"))
         require(stored == output.nbytes, "The result is right. Now store each element only once.")
+    _require_zero_padding(kernel)
     return "The product, the bias and the ReLU take one launch, and output is stored once."
 
 
@@ -133,6 +148,7 @@ def batched(kernel: Any) -> str:
         case = f"With B, M, N, K = {batch}, {m}, {n}, {k}"
         output, _ = _output(kernel, {"lhs": lhs, "rhs": rhs}, expected, case)
         require_close(output, expected, case, **EXACTLY)
+    _require_zero_padding(kernel)
     return "A new arrangement made a batched GEMM of the same application."
 
 

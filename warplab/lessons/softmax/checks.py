@@ -105,6 +105,7 @@ def merge(function: Callable[[Summary, Summary], Summary]) -> str:
         "the right peak is 1,000 higher": (low, high + 1000),
         "both peaks are near 1,000": (low + 1000, high + 1000),
         "both peaks are near −1,000": (low - 1000, high - 1000),
+        "the peaks are 10 apart": (low - low.max(), high - high.max() + 10),
         "the peaks are equal": (low, torch.stack([low.max(), low.min()])),
         "the halves are the same": (high, high),
         "both peaks are far below 0": (low - 2.0**120, low[:3] - 2.0**120),
@@ -155,6 +156,7 @@ def causal(kernel: Callable[..., Any]) -> str:
         "scores near −200": 3 * torch.randn(size, size) - 200,
         "scores near 200": 3 * torch.randn(size, size) + 200,
         "scores that all equal the lowest float": torch.full((size, size), LOWEST),
+        "a spike of 200 in each row": torch.randn(size, size) + 200 * torch.eye(size),
     }
     for name, scores in cases.items():
         case = f"With {name}"
