@@ -1,8 +1,8 @@
 """Finds the races on one tensor or `__device__` variable, over a whole launch.
 
-Most accesses lie clear of all those of the opposite kind, or repeat the addresses of the one
-before, thread for thread. They are only logged. The log is played into the history when an overlap
-calls for a look at each thread.
+Most accesses lie clear of all those of the opposite kind, or keep each thread to the stretch
+that it had in the one before. They are only logged. The log is played into the history when an
+overlap calls for a look at each thread.
 """
 
 from __future__ import annotations
@@ -68,10 +68,12 @@ class GlobalLedger:
         self._log: dict[object, Visit] = {}
         self._logged: dict[object, int] = {}  # the lanes of each pattern there
         self._spans = {kind: Spans() for kind in _CONFLICTS}
-        # The latest visits, if they have the same threads at the same addresses. They are not in
-        # `_spans` yet. The kinds in `_cleared` were found to be ordered after all others.
+        # The latest visits, if they have the same threads at the same addresses, or each thread in
+        # its own stretch. They are not in `_spans` yet. At the last of those addresses, the kinds
+        # in `_cleared` were found to be ordered after all others.
         self._run: dict[str, Visit] = {}
         self._run_key: object = None
+        self._stretch = 0, 0  # the bytes of the run's lowest lane
         self._cleared: set[str] = set()
 
     def begin_batch(self, batch: Batch, clocks: Clocks) -> None:
@@ -84,7 +86,7 @@ class GlobalLedger:
         key = visit.pattern, visit.offset, visit.width, visit.first_thread
         meets_run = not self._run.keys().isdisjoint(_CONFLICTS[visit.kind])
         if key != self._run_key or (meets_run and not self._each_alone(visit)):
-            self._end_run()
+            self._move_on(visit)
         repeats, shares = None, values is not None and visit.lanes.order is not None
         if check and self._cleared.isdisjoint((visit.kind, "store")):
             repeats = self._check(visit, values)
@@ -109,12 +111,21 @@ class GlobalLedger:
 
     def _each_alone(self, visit: Visit) -> bool:
         lanes = visit.lanes
-        return lanes.order is None and all(old.lanes is lanes for old in self._run.values())
+        return all(old.lanes is lanes for old in self._run.values()) and lanes.order is None
 
-    def _end_run(self) -> None:
-        for kind, visit in self._run.items():
-            self._spans[kind].add(*_span(visit))
-        self._run, self._cleared = {}, set()
+    def _move_on(self, visit: Visit) -> None:
+        """Widen the run's stretches if no two then meet. Otherwise start a new run."""
+        own, self._cleared = (visit.offset, visit.offset + visit.width), set()
+        start, end = self._stretch
+        wider = min(start, own[0]), max(end, own[1])
+        before = {(old.pattern, old.first_thread) for old in self._run.values()}
+        same_threads = before == {(visit.pattern, visit.first_thread)}
+        if same_threads and self._each_alone(visit) and wider[1] - wider[0] <= visit.lanes.gap:
+            self._stretch = wider
+            return
+        for kind, old in self._run.items():
+            self._spans[kind].add(start, end + old.pattern.span)
+        self._run, self._stretch = {}, own
 
     def _play_log(self) -> None:
         for visit in self._log.values():
@@ -123,7 +134,7 @@ class GlobalLedger:
 
     def _check(self, visit: Visit, values: Array | None) -> Array | None:
         """If a store leaves some cells as other threads have seen or left them, give those."""
-        span = _span(visit)
+        span = visit.offset, visit.offset + visit.pattern.span + visit.width
         kinds = [kind for kind in _CONFLICTS[visit.kind] if self._spans[kind].overlap(*span)]
         if not kinds:
             return None
@@ -238,7 +249,3 @@ class GlobalLedger:
             at = np.argmax(self._apart(thread, other))
             where = int(thread[at]), int(lanes.distances[first[at]]) + visit.offset, visit.width
             raise GlobalRace(*where, int(other[at]), visit.instruction.number, "store")
-
-
-def _span(visit: Visit) -> tuple[int, int]:
-    return visit.offset, visit.offset + visit.pattern.span + visit.width

@@ -33,6 +33,11 @@ class Lanes:
         return np.argsort(self.distances, kind="stable")
 
     @cached_property
+    def gap(self) -> int:
+        """The least distance between two lanes' addresses, or 0 for a lane that is alone."""
+        return int(np.diff(np.sort(self.distances)).min()) if len(self.distances) > 1 else 0
+
+    @cached_property
     def ends(self) -> tuple[Array, Array, Array]:
         """Each address, with its lowest and its highest thread."""
         if self.order is None:

@@ -8,7 +8,7 @@ import torch
 from helpers import KernelError, KernelWarning, load, trace
 from helpers.course.exercises import exercise
 from ptxemu import launching
-from ptxemu.observers import spans
+from ptxemu.observers import history, spans
 from tests.ptxemu.harness import run_ptx
 
 BLOCKS, THREADS = 4, 64
@@ -364,6 +364,21 @@ def test_memory_follows_what_is_touched():
     assert peak < huge.size / 32 and huge[::4000000].sum() == 64
 
 
+STRETCHES = """__global__ void add(float* y, int apart, int length) {
+    float* mine = y + (blockIdx.x * blockDim.x + threadIdx.x) * apart;
+    for (int n = 0; n < length; ++n) mine[n] += 1;
+}"""
+
+
+def test_threads_in_their_own_stretches_need_no_history(run, monkeypatch):
+    add, y = load(STRETCHES).add[BLOCKS, THREADS], torch.zeros(N * 11 + 1)
+    with pytest.raises(KernelError, match="either may come first"):
+        add(y, 11, 12)
+    monkeypatch.delattr(history.History, "record")
+    add(y.zero_(), 11, 11)
+    assert (y[:-1] == 1).all()
+
+
 GRID, SLOT = 3, 16
 
 
@@ -382,6 +397,18 @@ def random_steps(rng):
                 owner = thread ^ rng.choice([1, 1, 32, 32, 64]) * (rng.random() < 0.02)
                 offsets[thread] = SLOT * owner + rng.randrange(0, SLOT, width)
             steps.append((kind, width, offsets))
+    return steps
+
+
+def random_walks(rng):
+    """All threads move alike within their slots, and now and then into the next."""
+    steps = []
+    for _ in range(rng.randint(3, 8)):
+        kind = rng.choice(["ld", "ld", "st", "red"])
+        width = rng.choice([4, 8] if kind == "red" else [1, 2, 4, 8])
+        start = rng.randrange(0, SLOT, width) + SLOT * (rng.random() < 0.3)
+        step = kind, width, SLOT * np.arange(GRID * THREADS) + start
+        steps.append(step if rng.random() < 0.9 else rng.choice([32, 64]))
     return steps
 
 
@@ -428,9 +455,10 @@ def emulator_finds_race(steps):
 
 
 @pytest.mark.parametrize("batch", [THREADS, GRID * THREADS])
-def test_random_programs_against_a_comparison_of_every_pair(batch, monkeypatch):
+@pytest.mark.parametrize("draw, count", [(random_steps, 100), (random_walks, 40)])
+def test_random_programs_against_a_comparison_of_every_pair(draw, count, batch, monkeypatch):
     monkeypatch.setattr(launching, "BATCH_THREADS", batch)
-    programs = [random_steps(random.Random(batch + seed)) for seed in range(100)]
+    programs = [draw(random.Random(batch + seed)) for seed in range(count)]
     verdicts = [has_race(steps) for steps in programs]
-    assert 20 < sum(verdicts) < 80
+    assert 0.2 < sum(verdicts) / count < 0.8
     assert [emulator_finds_race(steps) for steps in programs] == verdicts
