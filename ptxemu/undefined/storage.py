@@ -8,6 +8,7 @@ import numpy as np
 
 from ptxemu.datatypes import UNITS, Array, split
 from ptxemu.machine.regions import Region
+from ptxemu.undefined.origin_pages import OriginPages
 
 if TYPE_CHECKING:
     from ptxemu.machine.access import Part
@@ -26,7 +27,9 @@ class Storage:
         self._rows = len(region.rows)
         self._bits = np.zeros((1 if region.space == "shared" else self._rows, region.stride), "u1")
         self._bits[:, : region.size] = 0xFF
-        self._origins: Array | None = None  # of undefined values that were stored; 0: unwritten
+        self._origins: OriginPages | None = (
+            None  # of undefined values that were stored; 0: unwritten
+        )
         self._defined: set[tuple[object, int, int]] = set()
         self._complete = False
         self._grew = False  # since `_complete` was worked out
@@ -83,14 +86,18 @@ class Storage:
         if bits:
             self._forget()
             if self._origins is not None:
-                self._origins[threads, :size] = 0
+                self._origins.clear(threads, size)
 
     def copy_rows(self, source: Storage, threads: Array, size: int) -> None:
         bits = source._bits[threads, :size]
         self._bits[threads, :size] = bits
         if np.count_nonzero(bits):
-            origins = 0 if source._origins is None else source._origins[threads, :size]
-            self._spoil()[threads, :size] = origins
+            origins = self._spoil()
+            origins.clear(threads, size)
+            if source._origins is not None:
+                rows, columns = np.nonzero(bits)
+                old, new = (threads[rows] * s._region.stride + columns for s in (source, self))
+                origins.put(new, source._origins.take(old))
 
     def _indices(self, part: Part, width: int) -> Array:
         if len(self._bits) == self._rows:
@@ -113,12 +120,12 @@ class Storage:
         if len(self._bits) < self._rows:
             self._bits = self._bits.repeat(self._rows, axis=0)
 
-    def _spoil(self) -> Array:
-        """Get ready to hold undefined values. Returns the array for their origins."""
+    def _spoil(self) -> OriginPages:
+        """Get ready to hold undefined values. Returns the place for their origins."""
         self._forget()
         self._spell_out()
         if self._origins is None:
-            self._origins = np.zeros(self._bits.shape, np.int64)
+            self._origins = OriginPages(self._rows, self._region.stride)
         return self._origins
 
 
