@@ -10,7 +10,9 @@ from tests.lessons.answers import FOLDER, attempts
 from tests.mutants.classroom import Classroom
 from tests.mutants.mutator import is_cuda, mutants
 
-FAULTS = ("survived", "refused")  # a mutant that passes and is not listed, and the reverse
+# It passes and is not listed; it is listed and fails; or a kernel, which cannot raise one of
+# Python's errors, made the check or the emulator raise one.
+FAULTS = ("survived", "refused", "crashed")
 
 
 class Fate(NamedTuple):
@@ -54,11 +56,16 @@ def judge(classroom, lesson, exercise, chosen, seed):
         else:
             if code not in verdicts:
                 verdicts[code] = classroom.verdict(exercise, seed)
-            passed, failed = (
-                ("equivalent", "refused") if mutant.name in listed else ("survived", "killed")
-            )
             verdict = verdicts[code]
-            yield Fate(exercise, mutant.name, passed if verdict else failed, verdict.message)
+            yield Fate(exercise, mutant.name, _outcome(mutant, verdict, listed), verdict.message)
+
+
+def _outcome(mutant, verdict, listed):
+    if is_cuda(mutant.code) and re.match(r"\w+Error: ", verdict.message):
+        return "crashed"
+    if mutant.name in listed:
+        return "equivalent" if verdict else "refused"
+    return "survived" if verdict else "killed"
 
 
 def _ptx(classroom, code):
