@@ -5,9 +5,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import tilelang.language as T
-from tilelang import tvm
-
 # C++'s keywords that Python allows as names, and what the generated CUDA itself needs.
 _TAKEN_WORDS = """
     alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t
@@ -41,6 +38,8 @@ _INSTEAD = {
 
 def with_legal_names(func: Any) -> Any:
     """The IR, with `_` after each variable's name that C++ would refuse."""
+    from tilelang import tvm
+
     graph = json.loads(tvm.ir.save_json(func))
     nodes = graph["nodes"]
     named = [n["data"] for n in nodes if n["type"] in ("tirx.Var", "tirx.SizeVar", "tirx.Buffer")]
@@ -58,6 +57,9 @@ def with_legal_names(func: Any) -> Any:
 
 def advice_on_calls(error: Exception, statement: str, scope: Mapping[str, Any]) -> list[str]:
     """TileLang's own function for each one of Python's that `statement` may have failed in."""
+    # Not at the top: importing TileLang installs the adapter, which imports this module.
+    import tilelang.language as T
+
     if not _NOT_A_NUMBER.search(str(error)):
         return []
     advice = []

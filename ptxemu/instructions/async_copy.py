@@ -27,6 +27,8 @@ def async_copy(d: Decoder) -> Step:
     if form is None:
         return _copy(d)
     pending = {"commit_group": None, "wait_all": 0}[form] if form != "wait_group" else d.constant()
+    if pending is not None and pending < 0:  # ptxas takes it for a count that is never reached
+        pending = 63
 
     def step(group: Group) -> None:
         for observer in group.batch.observers:

@@ -188,7 +188,11 @@ class GlobalLedger:
         grain, tables = self._history.grain, self._history.tables
         if "store" not in tables:
             return np.zeros(len(pairs.piece), bool)
-        new = visit.pattern.mask.pick(values).view(np.uint8).reshape(-1, grain)[pairs.piece]
+        new = (
+            np.ascontiguousarray(visit.pattern.mask.pick(values))
+            .view(np.uint8)
+            .reshape(-1, grain)[pairs.piece]
+        )
         old = self.region.data[pairs.offset[:, None] + np.arange(grain)]
         same = (old == new).all(axis=1) & (tables["store"][0][pairs.cell] != 0)
         return same & (tables["atomic"][2][pairs.cell] == 0) if "atomic" in tables else same
@@ -241,7 +245,9 @@ class GlobalLedger:
         if values.size == 1:
             return
         lanes, (first, second) = visit.lanes, visit.lanes.sharers
-        items = visit.pattern.mask.pick(values).view(f"u{min(visit.width, 8)}")
+        items = np.ascontiguousarray(visit.pattern.mask.pick(values)).view(
+            f"u{min(visit.width, 8)}"
+        )
         items = items.reshape(len(lanes.positions), -1)
         if (differ := np.flatnonzero((items[first] != items[second]).any(axis=1))).size:
             first, second = first[differ], second[differ]

@@ -1,5 +1,6 @@
 """A kernel never silently keeps the old value of something that it reads from outside itself."""
 
+import subprocess
 import sys
 from functools import partial
 from types import ModuleType
@@ -246,3 +247,8 @@ def test_a_library_is_left_out_wherever_it_is_installed(tmp_path, monkeypatch):
         monkeypatch.syspath_prepend(tmp_path / name)
         found[name] = "N" in Surroundings(partial(__import__(name).f)).values
     assert found == {"installed_here": False, "written_here": True}
+
+
+def test_our_tilelang_modules_may_be_imported_before_tilelang():
+    program = "from helpers import dsl; dsl.install_on_import(); import helpers.dsl.tilelang_kernel"
+    subprocess.run([sys.executable, "-c", f"{program}; import tilelang"], check=True)

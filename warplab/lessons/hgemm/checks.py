@@ -103,10 +103,6 @@ def rows(lib: Any) -> str:
 @exercise(f"{LESSON}/pipeline")
 def pipeline(lib: Any) -> str:
     kernel = kernel_of(lib, "column_sums")
-    require(
-        "cp.async.wait_group -" not in kernel.ptx,
-        "A GPU takes a negative count in `cp_async_wait` for a huge one, and does not wait at all.",
-    )
     for steps in (1, 2, 7):
         x, case = quarters(steps, 512, most=256), f"With {steps} steps"
         sums = x.view(-1, 128).sum(0)
