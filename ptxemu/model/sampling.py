@@ -1,0 +1,215 @@
+"""Runs a few blocks of a launch, notes what they do, and takes back all that they wrote."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from ptxemu.datatypes import WARP, Array
+from ptxemu.errors import Dim3, KernelError
+from ptxemu.launching import Launch
+from ptxemu.machine.access import Access
+from ptxemu.machine.batch import Batch
+from ptxemu.machine.masks import Mask
+from ptxemu.machine.patterns import Pattern
+from ptxemu.machine.regions import GLOBAL_WINDOW
+from ptxemu.model.skipping import Log, OutOfTime, Skipper
+from ptxemu.observers.observer import Observer
+from ptxemu.program.flow import Loop, Node
+
+FIRST_THREADS, FIRST_BLOCKS = 2048, (4, 8)
+MOST_THREADS, MOST_BLOCKS = 1 << 15, 128  # when blocks turn out to differ
+EFFORT_OF_MORE = 2e9  # threads times instructions, for that larger sample
+ALIKE = 1.1  # the most work of a block over the mean
+SECONDS = 8.0  # of CPU time
+ACCESS_EFFORT, MATRIX_EFFORT = 8, 16  # in plain instructions
+
+
+class Touch(NamedTuple):
+    """One memory instruction, run once by the warps of the sample."""
+
+    number: int  # of the instruction
+    kind: str  # "load", "store" or "atomic"
+    space: str
+    width: int
+    pattern: Pattern
+    address: int
+    clock: float
+    weight: float
+
+
+class Tensor(NamedTuple):
+    name: str
+    address: int  # on the host, by which a later launch knows it
+    size: int
+
+
+@dataclass
+class Sample:
+    """`blocks` starts with `spread` blocks that stand for the grid. The others are there to be
+    compared: the grid's first, and the neighbours of the sample's first."""
+
+    grid: Dim3
+    threads: int
+    blocks: list[int]
+    spread: int
+    neighbours: dict[int, int]  # place in `blocks` -> how many blocks away in the order of starting
+    runs: Array  # [instruction, block, warp]: how often it was run
+    turns: dict[int, Array]  # a loop's first instruction -> [block, warp]: jumps back to it
+    touches: list[Touch]
+    tensors: dict[int, Tensor]  # by address // GLOBAL_WINDOW
+    whole: bool  # False if time ran out before the blocks ended
+    effort: float
+
+    @property
+    def warps(self) -> int:
+        return -(-self.threads // WARP)
+
+    @property
+    def grid_blocks(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def work(self) -> Array:
+        """Instructions that each block ran."""
+        return self.runs.sum(axis=(0, 2))
+
+    @property
+    def unevenness(self) -> float:
+        """The work of the busiest block, over the mean."""
+        return float(self.work.max() / self.work[: self.spread].mean())
+
+
+def take_sample(launch: Launch, tick: Callable[[], None] = lambda: None) -> Sample:
+    """`tick` is called now and then."""
+    threads = launch.warps_per_block * WARP
+    sample = _try(launch, int(np.clip(FIRST_THREADS // threads, *FIRST_BLOCKS)), tick)
+    more = int(min(MOST_BLOCKS, min(MOST_THREADS, EFFORT_OF_MORE / sample.effort) // threads))
+    work = sample.work
+    if sample.whole and work.max() > ALIKE * work.min() and sample.spread < min(more, launch.blocks):
+        larger = _try(launch, more, tick)
+        return larger if larger.whole else sample
+    return sample
+
+
+def _try(launch: Launch, count: int, tick: Callable[[], None], skips: bool = True) -> Sample:
+    blocks, spread, neighbours = choose_blocks(launch.grid, count)
+    sampler = _Sampler(launch, skips, tick)
+    try:
+        launch.run([sampler], batches=[cast(range, blocks)], replay=True)
+        whole = True
+    except OutOfTime:
+        whole = False
+    except KernelError:
+        if not sampler.skipper.skipped:
+            raise
+        sampler.undo()  # the fault may be the skip's and not the kernel's
+        return _try(launch, count, tick, skips=False)
+    finally:
+        sampler.undo()
+    return sampler.sample(blocks, spread, neighbours, whole)
+
+
+def choose_blocks(grid: Dim3, count: int) -> tuple[list[int], int, dict[int, int]]:
+    """Blocks that are spread evenly along each axis of the grid, and in step with none."""
+    total, strides = math.prod(grid), (1, grid[0], grid[0] * grid[1])
+    if total <= count + 3:
+        blocks = [*range(total // 2, total), *range(total // 2)]
+    else:
+        n = np.arange(count)
+        jitter = (0.5 + n * 0.7548777) % 1
+        places = [(n + count // 2) % count / count + jitter / count]
+        places += [(0.47 + n * 0.618034) % 1, (0.53 + n * 0.4142136) % 1]
+        axes = sorted(range(3), key=lambda axis: -grid[axis])
+        chosen = sum((p * grid[a]).astype(int) * strides[a] for a, p in zip(axes, places, strict=True))
+        blocks = list(dict.fromkeys(np.asarray(chosen).tolist()))
+    spread, near = len(blocks), {}
+    for size, stride in zip(grid, strides, strict=True):
+        for step in (-1, 1):
+            if 0 <= blocks[0] // stride % size + step < size:
+                near[blocks[0] + step * stride] = stride
+    blocks = list(dict.fromkeys([*blocks, *near, 0]))
+    return blocks, spread, {blocks.index(block): stride for block, stride in near.items()}
+
+
+def first_instruction(loop: Loop) -> int:
+    return next(i.number for node in loop.nodes for i in node.instructions)
+
+
+class _Sampler(Observer):
+    def __init__(self, launch: Launch, skips: bool, tick: Callable[[], None]) -> None:
+        self.launch, self.log = launch, Log()
+        self.skipper = Skipper(self.log, SECONDS, skips, tick)
+        self.nodes: list[tuple[int, Node, Mask]] = []
+        self.touches: list[tuple[int, Touch]] = []
+        self.tensors: dict[int, Tensor] = {}
+        self.overwritten: list[tuple[Array, Array, Array]] = []
+        self.efforts: dict[Node, int] = {}
+        self.enters: dict[Node, list[Loop]] = defaultdict(list)
+        for routine in launch.program.routines.values():
+            for node in routine.nodes:
+                self.efforts[node] = sum(
+                    MATRIX_EFFORT if "mma" in i.name else 1 for i in node.instructions
+                )
+                if loop := node.closes:
+                    for before in set(routine.nodes).difference(loop.nodes):
+                        if loop.nodes[0] in before.successors:
+                            self.enters[before].append(loop)
+
+    def on_batch(self, batch: Batch) -> None:
+        super().on_batch(batch)
+        batch.watchdog = self.skipper
+
+    def on_node(self, node: Node, mask: Mask) -> None:
+        for loop in self.enters.get(node, ()):
+            self.skipper.enter(loop)
+        if node.instructions:
+            self.log.effort += self.efforts[node]
+            self.nodes.append((self.log.add(node.instructions[0].number), node, mask))
+
+    def on_access(self, access: Access) -> None:
+        port, log = access.port, self.log
+        if access.space == "param" or port.space == "param":
+            return
+        log.effort += ACCESS_EFFORT
+        kind = port.kind if port.kind != "async" else "store" if port.writes else "load"
+        kind = "matrix" if port.matrix else kind
+        number, where = port.instruction.number, (access.pattern, access.address)
+        touch = Touch(number, kind, access.space, port.width, *where, log.clock, 1.0)
+        self.touches.append((log.add(number), touch))
+        if access.space != "global":
+            return
+        log.clock += 1
+        for part in access.parts:
+            region = part.region
+            if (window := region.base // GLOBAL_WINDOW) not in self.tensors:
+                self.tensors[window] = Tensor(region.name, region.data.ctypes.data, region.size)
+            if port.writes:
+                items = part.items(port.width)
+                indices = part.pattern.active_indices(region, port.width)
+                self.overwritten.append((items, indices, items[indices]))
+
+    def undo(self) -> None:
+        while self.overwritten:
+            items, indices, values = self.overwritten.pop()
+            items[indices] = values
+
+    def sample(self, blocks: list[int], spread: int, near: dict[int, int], whole: bool) -> Sample:
+        launch, weights = self.launch, self.log.weights
+        shape = len(blocks), launch.warps_per_block
+        by_node: dict[Node, Array] = defaultdict(lambda: np.zeros(shape))
+        turns: dict[int, Array] = defaultdict(lambda: np.zeros(shape))
+        for event, node, mask in self.nodes:
+            by_node[node] += weights[event] * mask.in_warp
+        for event, loop, mask in self.skipper.turned:
+            turns[first_instruction(loop)] += weights[event] * mask.in_warp
+        runs = np.zeros((len(launch.program.instructions), *shape), np.float32)
+        for node, count in by_node.items():
+            runs[[i.number for i in node.instructions]] = count
+        touches = [touch._replace(weight=weights[event]) for event, touch in self.touches]
+        threads, effort = launch.threads_per_block, self.log.effort
+        what = runs, dict(turns), touches, self.tensors
+        return Sample(launch.grid, threads, blocks, spread, near, *what, whole, effort)
