@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from helpers.cuda.tensor_maps import TensorMap
     from helpers.devices import device, require_hopper
     from helpers.errors import CompileError, KernelError, KernelWarning, LimitError, NeedsGPU
+    from helpers.estimating.runner import estimate
     from helpers.loading import load
     from helpers.magic import load_ipython_extension as load_ipython_extension
     from helpers.progress import Progress
@@ -40,6 +41,7 @@ __all__ = [
     "benchmark",
     "device",
     "diff",
+    "estimate",
     "experiment",
     "gpu_only",
     "load",
@@ -63,6 +65,7 @@ _HOMES = {
     "benchmark": "timing.runner",
     "device": "devices",
     "diff": "comparison",
+    "estimate": "estimating.runner",
     "experiment": "course.experiments",
     "gpu_only": "course.notes",
     "load": "loading",

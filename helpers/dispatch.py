@@ -1,6 +1,7 @@
 """Decides where a launch runs, in every language: on a GPU, or on the emulator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import cache
 
 import torch
@@ -11,6 +12,9 @@ from helpers.tracing import tracing
 
 EMULATED_SM = 80
 EMULATED_ARCH = f"sm_{EMULATED_SM}"
+
+# While `estimate` calls a contender: what takes each launch, in place of `emulate`.
+estimator: ContextVar[Callable[..., None] | None] = ContextVar("estimator", default=None)
 
 
 def gpu_for(places: Sequence[tuple[str, torch.device]] = ()) -> int | None:
@@ -23,7 +27,7 @@ def gpu_for(places: Sequence[tuple[str, torch.device]] = ()) -> int | None:
     if kind not in ("cpu", "cuda") or any(other != place for _, other in places):
         where = ", ".join(f"{name} is on {device}" for name, device in places)
         raise ArgumentError("launch", f"The tensors must be on one device, GPU or CPU: {where}.")
-    if kind == "cpu" or tracing():
+    if kind == "cpu" or tracing() or estimator.get():
         return None
     return torch.cuda.current_device() if place.index is None else place.index
 

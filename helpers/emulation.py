@@ -1,12 +1,13 @@
 """Runs a launch on ptxemu, with torch tensors as its memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from helpers import doubts, tracing
+from helpers.dispatch import estimator
 from helpers.progress import Progress
 from ptxemu import Buffer, KernelError, KernelWarning, Launch
 from ptxemu.arguments import extent
@@ -25,13 +26,18 @@ def emulate(
     name: str,
     sources: Mapping[str, str],
     warnings: Sequence[KernelWarning] = (),
+    compile_for: Callable[[str], object] | None = None,
 ) -> None:
     """Run a kernel in place, and add it to any open trace.
 
     `sources` maps the names of the learner's files to their text, the main one first.
     `warnings` are the compiler's, which go with every launch.
+    `compile_for` gives the kernel as compiled for another architecture, if its language can.
     """
-    memory = _HostMemory()
+    if take := estimator.get():
+        take(ptx, entry, (grid, block, shared_bytes), arguments, name, sources, compile_for)
+        return
+    memory = HostMemory()
     values = [(n, v if isinstance(v, bytes) else memory.buffer(n, v)) for n, v in arguments]
     launch = Launch.prepare(
         ptx, entry, grid, block, values, shared_bytes=shared_bytes, name=name, sources=sources
@@ -42,7 +48,7 @@ def emulate(
     memory.copy_back()
 
 
-class _HostMemory:
+class HostMemory:
     """The bytes of each tensor's storage: its own on the CPU, and a copy of one on a GPU."""
 
     def __init__(self) -> None:

@@ -67,8 +67,10 @@ class Launch:
         shared_bytes: int = 0,
         name: str | None = None,
         sources: Mapping[str, str] | None = None,
+        sampled: bool = False,
     ) -> Self:
-        """`sources` maps file names to text. An instruction's line is the innermost among them."""
+        """`sources` maps file names to text. An instruction's line is the innermost among them.
+        A launch that is only `sampled` may have any size."""
         name, sources = name or function_name(entry), sources or {}
         try:
             program = link(ptx, entry, tuple(sources))
@@ -82,7 +84,8 @@ class Launch:
         launch = cls(program, name, *shapes, shared_bytes, values, variables, sources)
         launch._check_arguments()
         launch._check_block()
-        launch._check_size()
+        if not sampled:
+            launch._check_size()
         return launch
 
     @property

@@ -220,6 +220,7 @@ class Kernel:
             name=self.name,
             sources=sources,
             warnings=self._warnings,
+            compile_for=(lambda _: image) if self._arch_is_fixed else self._image_for,
         )
 
 

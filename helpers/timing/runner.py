@@ -38,7 +38,7 @@ def benchmark(
     TFLOP/s and GB/s to the table. Speed-ups are over `baseline`, by default the first contender.
     With `cold=False`, a call finds in the L2 cache what the call before it left.
     """
-    _check(contenders, baseline, rounds, flops=flops, nbytes=nbytes)
+    check_contenders(contenders, baseline, rounds, flops=flops, nbytes=nbytes)
     devices.require_gpu("Timing a kernel")
     if tracing():
         raise RuntimeError("Move benchmark out of `with trace():`, where launches are emulated.")
@@ -59,9 +59,9 @@ def benchmark(
     )
 
 
-def _check(contenders: object, baseline: str | None, rounds: int, **work: Work) -> None:
+def check_contenders(contenders: object, baseline: str | None, rounds: int = 1, **work: Work) -> None:
     if not isinstance(contenders, Mapping) or not contenders:
-        raise TypeError('benchmark takes names and functions: {"mine": lambda: kernel(a, b, c)}.')
+        raise TypeError('Give names and functions: {"mine": lambda: kernel(a, b, c)}.')
     for name, call in contenders.items():
         if not isinstance(name, str) or not callable(call):
             raise TypeError(f"{name!r} must be a string that names a function: lambda: f(x).")

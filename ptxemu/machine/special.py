@@ -25,7 +25,7 @@ def _thread(axis: int, batch: Batch) -> Any:
 
 
 def _block(axis: int, batch: Batch) -> Any:
-    blocks = np.arange(batch.blocks.start, batch.blocks.stop).reshape(-1, 1, 1)
+    blocks = np.array(batch.blocks).reshape(-1, 1, 1)
     return coordinates(blocks, batch.launch.grid)[axis]
 
 

@@ -37,9 +37,9 @@ class Traffic:
         return cycles / PIECE / card.sms
 
 
-def traffic(work: Work, sectors: Stream, card: Card, wave: int, warm: dict[int, float]) -> Traffic:
-    """`sectors` is of the sample's first block, and `wave` blocks run at once. `warm` has, by a
-    tensor's address, the share of it that an earlier launch has left in L2."""
+def traffic(work: Work, sectors: Stream, card: Card, wave: int, warm: set[int]) -> Traffic:
+    """`sectors` is of the sample's first block, and `wave` blocks run at once. `warm` has the
+    addresses of the tensors that an earlier launch has left in L2."""
     sample, stream = work.sample, sectors.coarser(PIECE)
     first, found = np.isinf(stream.gaps), Traffic()
     # As if all blocks were like this one, and had nothing in common:
@@ -67,7 +67,7 @@ def traffic(work: Work, sectors: Stream, card: Card, wave: int, warm: dict[int, 
         if lone < 0.5:  # blocks that walk through a tensor side by side fetch it once between them
             twice = min(twice, once * (np.ceil(sample.grid_blocks / wave) - 1))
         share = (once + twice) / wanted[window]
-        fetched[here & first] = share * (1 - warm.get(tensor.address, 0))
+        fetched[here & first] = 0 if tensor.address in warm else share
         loaded = scale * stream.weights * fetched * (here & reads)
         stored = np.zeros(len(here))
         if (mine := here & writes).any():

@@ -42,10 +42,10 @@ class Prediction:
 
 
 def predict(
-    work: Work, card: Card, resident: int, shared_bytes: int, warm: dict[int, float] | None = None
+    work: Work, card: Card, resident: int, shared_bytes: int, warm: set[int] | None = None
 ) -> Prediction:
     """An SM holds `resident` blocks, with `shared_bytes` each. `warm` is None for a first launch;
-    for a later one it has the share of each tensor, by address, that is still in L2."""
+    for a later one it has the addresses of the tensors that are still in L2."""
     sample = work.sample
     per_sm = math.ceil(sample.grid_blocks / card.sms)
     resident = min(resident, per_sm)
@@ -53,7 +53,7 @@ def predict(
     sectors = Stream.of([touch for touch in sample.touches if touch.space == "global"], 0)
     room = max(card.l1_bytes - resident * shared_bytes, card.l1_bytes / 12)
     missing = l2.misses(work, sectors, room, resident, per_sm)
-    traffic = dram.traffic(work, sectors, card, resident * card.sms, warm or {})
+    traffic = dram.traffic(work, sectors, card, resident * card.sms, warm or set())
     spilled = _add_local_traffic(work, card, resident, missing, traffic)
     units = pipes.demand(work, card) | l1.demand(work, card) | l2.demand(work, missing, card)
     costs = {unit: _by_source(work, cycles) for unit, cycles in units.items()}

@@ -1,0 +1,191 @@
+"""Estimates one launch: samples it, reads its machine code, and asks the model."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from helpers import hardware
+from helpers.cuda import shapes
+from helpers.cuda.binary import Image
+from helpers.errors import KernelError
+from helpers.estimating import assembly
+from helpers.estimating.advice import advise
+from helpers.estimating.steps import Doubt, Line, Step, Trust
+from ptxemu import Buffer, Launch
+from ptxemu.errors import Dim3
+from ptxemu.launching import source_line
+from ptxemu.machine.regions import GLOBAL_WINDOW
+from ptxemu.model import sampling
+from ptxemu.model.card import Card
+from ptxemu.model.code import Code
+from ptxemu.model.dependence import steers
+from ptxemu.model.prediction import LATENCY, Prediction, predict
+from ptxemu.model.sampling import Sample, Touch
+from ptxemu.model.skipping import WaitsForOthers
+from ptxemu.model.work import Work
+
+HOPPER = 90
+UNEVEN = 3  # the busiest block's work over the mean, from which the order of blocks matters
+NO_LIMIT = "unknown"
+
+
+@dataclass
+class History:
+    """What the earlier steps of a contender would have done to memory, had they run."""
+
+    steps: int = 0
+    unwritten: list[tuple[int, int]] = field(default_factory=list)  # host addresses and sizes
+    warm: set[int] = field(default_factory=set)  # the addresses of tensors that are in L2
+
+    def lacks(self, address: int, size: int) -> bool:
+        return any(at < address + size and address < at + length for at, length in self.unwritten)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A launch, as its language hands it to the emulator."""
+
+    ptx: str
+    entry: str
+    shape: tuple[Dim3, Dim3, int]
+    arguments: Sequence[tuple[str, Buffer | bytes]]
+    name: str
+    sources: Mapping[str, str]
+    compile_for: Callable[[str], Image] | None
+
+    def prepare(self, ptx: str, entry: str) -> Launch:
+        grid, block, shared = self.shape
+        about = {"name": self.name, "sources": self.sources}
+        return Launch.prepare(
+            ptx, entry, grid, block, self.arguments, shared_bytes=shared, sampled=True, **about
+        )
+
+
+def estimate_launch(call: Call, card: Card, history: History, tick: Callable[[], None]) -> Step:
+    try:
+        launch, image, doubts = _for_card(call, card)
+        limits = hardware.generation(card.sm)
+        shapes.check_fit(image, launch.threads_per_block, launch.shared_bytes, limits)
+        sample = sampling.take_sample(launch, tick)
+    except WaitsForOthers:
+        return _refusal(call, history, "its blocks wait for each other, and only a few are run")
+    except KernelError as error:
+        if error.kind == "unsupported":
+            return _refusal(call, history, str(error).split(". ")[0].replace("The", "the", 1))
+        if error.kind != "launch" and any(history.lacks(*span) for span in _spans(call)):
+            return _refusal(call, history, "it needs the results of an earlier step, which was not run")
+        raise
+    polls = (launch.program.instructions[t.number] for t in sample.touches if t.space == "global")
+    retries = {".cas" in i.opcode for i in polls if i.polls and i.name == "atom"}
+    if False in retries and sample.spread < sample.grid_blocks:
+        return _refusal(call, history, "its blocks share out the work as they run, and only a few are run")
+    doubts += _doubts(launch, sample, history, bool(retries))
+
+    lines = assembly.ptx_lines(image.build.ptx, launch.program)
+    ops = assembly.read_ops(image.build.cubin, image.symbol, lines)
+    work = Work.of(Code.of(launch.program, ops, image.resources.local), sample)
+    shared = image.resources.static_shared + launch.shared_bytes
+    occupancy = hardware.occupancy(card.sm, sample.threads, image.resources.registers, shared)
+    warm = history.warm if history.steps else None
+    prediction = predict(work, card, occupancy.blocks, shared, warm)
+
+    written = {_window(t) for t in sample.touches if t.space == "global" and t.kind != "load"}
+    history.unwritten += [(t.address, t.size) for w, t in sample.tensors.items() if w in written]
+    touched = prediction.traffic.touched
+    fits = sum(touched.values()) <= card.l2_bytes
+    history.warm = history.warm | {t.address for t in sample.tensors.values()} if fits else set()
+    return Step(
+        call.name,
+        prediction.cycles / card.mhz / 1000,
+        prediction.limit,
+        tuple(doubts),
+        prediction,
+        _costly_lines(launch, prediction),
+        _residency(sample, occupancy, card),
+        advise(work, prediction, occupancy, card),
+    )
+
+
+def _for_card(call: Call, card: Card) -> tuple[Launch, Image, list[Doubt]]:
+    """The code that the card would run, or the nearest that the emulator can."""
+    reason = None
+    if call.compile_for:
+        image = call.compile_for(f"sm_{card.sm}")
+        try:
+            if image.sm == card.sm:
+                return call.prepare(image.build.ptx, image.symbol), image, []
+        except KernelError as error:
+            if error.kind != "unsupported":
+                raise
+            reason = "has instructions that the emulator lacks"
+    elif card.sm >= HOPPER and "mma." in call.ptx:
+        reason = "is compiled to newer tensor-core instructions (wgmma), which are often faster"
+    launch = call.prepare(call.ptx, call.entry)
+    text = f"On the {card.name}, {call.name} {reason}. This is the time of its sm_80 code there."
+    doubts = [Doubt(Trust.ROUGH, text)] if reason else []
+    return launch, assembly.assemble(call.ptx, call.entry, card.sm), doubts
+
+
+def _spans(call: Call) -> list[tuple[int, int]]:
+    return [(v.address, v.data.size) for _, v in call.arguments if isinstance(v, Buffer)]
+
+
+def _window(touch: Touch) -> int:
+    return touch.address // GLOBAL_WINDOW
+
+
+def _refusal(call: Call, history: History, reason: str) -> Step:
+    history.unwritten += _spans(call)
+    doubt = Doubt(Trust.NONE, f"{call.name} cannot be estimated: {reason}.")
+    return Step(call.name, 0.0, NO_LIMIT, (doubt,))
+
+
+def _doubts(launch: Launch, sample: Sample, history: History, retries: bool) -> Iterator[Doubt]:
+    name = launch.name
+    if not sample.whole:
+        yield Doubt(
+            Trust.AT_LEAST,
+            f"A few blocks of {name} had not ended after {sampling.SECONDS:g} s on the emulator, and "
+            "only what they had done by then is counted.",
+        )
+    if retries:
+        yield Doubt(
+            Trust.AT_LEAST,
+            f"{name} repeats an atomic until it succeeds, and the whole grid would repeat it more "
+            "often than a few blocks do.",
+        )
+    if sample.unevenness > UNEVEN and sample.grid_blocks > 1:
+        yield Doubt(
+            Trust.ROUGH,
+            f"The blocks of {name} are very unequal: of {len(sample.blocks)} that were run, one did "
+            f"{sample.unevenness:.1f} times the mean work. Their order on the card matters too.",
+        )
+    stale = {window for window, t in sample.tensors.items() if history.lacks(t.address, t.size)}
+    loads = [t for t in sample.touches if t.kind != "store" and _window(t) in stale]
+    if loads and steers(launch.program, {touch.number for touch in loads}):
+        names = ", ".join(sorted({f"`{sample.tensors[_window(touch)].name}`" for touch in loads}))
+        yield Doubt(
+            Trust.ROUGH,
+            f"The branches or addresses of {name} depend on {names}, which an earlier step writes. "
+            "That step was not run, so this is the time for the values that are there now.",
+        )
+
+
+def _costly_lines(launch: Launch, prediction: Prediction) -> dict[Line, float]:
+    texts = {file: text.split("\n") for file, text in launch.sources.items()}
+    shares: dict[Line, float] = defaultdict(float)
+    costs = prediction.costs.get(prediction.limit) or prediction.costs[LATENCY]
+    for number, share in costs.items():
+        file, line = (place := launch.program.instructions[number]).file, place.line
+        if file and line:
+            shares[Line(file, line, source_line(texts, file, line))] += share
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+def _residency(sample: Sample, occupancy: hardware.Occupancy, card: Card) -> str:
+    waves = sample.grid_blocks / (card.sms * occupancy.blocks)
+    return (
+        f"The grid has {sample.grid_blocks:,} × {sample.threads} threads. An SM has room for "
+        f"{occupancy.blocks} of its blocks, by its {' and '.join(occupancy.limited_by)}, so that is "
+        f"{waves:,.{2 if waves < 10 else 0}f} waves."
+    )

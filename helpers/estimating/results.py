@@ -1,0 +1,158 @@
+"""What `estimate` found: times, what bounds them, and how far they can be trusted."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from helpers.errors import NeedsGPU
+from helpers.estimating.steps import Step, Trust
+from helpers.tables import Table
+from helpers.timing.results import Work
+
+if TYPE_CHECKING:
+    from helpers.pictures.style import Picture
+
+# From `warplab bench estimates`, on the kernels that the model was not developed with. A test
+# holds these to that report.
+MEDIAN_ERROR = 0.10
+WITHIN_HALF_AGAIN = 0.90  # the share within a factor of 1.5
+TESTED_ON = ("H100", "H200")
+
+CLEAR_LEAD = 1 + 2 * MEDIAN_ERROR  # each of two estimates has its error
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """`steps` holds, for each contender, its launches and torch operations in order."""
+
+    steps: dict[str, list[Step]]
+    baseline: str
+    card: str
+    flops: Work = None
+    nbytes: Work = None
+
+    def trust(self, name: str) -> Trust:
+        """That of the contender's gravest doubt."""
+        found = [doubt.trust for step in self.steps[name] for doubt in step.doubts]
+        return max(found, key=list(Trust).index, default=Trust.USUAL)
+
+    def doubts(self, name: str) -> list[str]:
+        """What the model could not account for, in sentences."""
+        return list(dict.fromkeys(d.text for step in self.steps[name] for d in step.doubts))
+
+    def ms(self, name: str) -> float:
+        if self.trust(name) is Trust.NONE:
+            raise NeedsGPU(f"Only a GPU can time {name!r}. {' '.join(self.doubts(name))}")
+        return float(sum(step.ms for step in self.steps[name]))
+
+    def longest(self, name: str) -> Step:
+        """The step that takes the most time, or one whose time is not known."""
+        return max(self.steps[name], key=lambda step: step.ms or math.inf)
+
+    def limit(self, name: str) -> str:
+        """What bounds the longest step: a unit such as "DRAM", or "latency", or "launch"."""
+        return self.longest(name).limit
+
+    def advice(self, name: str) -> str:
+        return self.longest(name).advice
+
+    def speedup(self, name: str, over: str | None = None) -> float:
+        return self.ms(over or self.baseline) / self.ms(name)
+
+    def beats(self, name: str, other: str) -> bool:
+        """Whether `name` is faster by more than the model's error. A lower bound can only lose."""
+        usable = Trust.USUAL, Trust.AT_LEAST
+        if self.trust(name) is not Trust.USUAL or self.trust(other) not in usable:
+            return False
+        return self.speedup(name, other) > CLEAR_LEAD
+
+    @property
+    def leaders(self) -> list[str]:
+        """The contenders that no other beats."""
+        return [n for n in self.steps if not any(self.beats(other, n) for other in self.steps)]
+
+    @property
+    def winner(self) -> str | None:
+        return self.leaders[0] if len(self.leaders) == 1 < len(self.steps) else None
+
+    def _rate(self, work: Work, name: str, unit: float) -> float | None:
+        amount = work.get(name) if isinstance(work, Mapping) else work
+        return None if amount is None else amount / (self.ms(name) * 1e-3) / unit
+
+    def tflops(self, name: str) -> float | None:
+        return self._rate(self.flops, name, 1e12)
+
+    def gbps(self, name: str) -> float | None:
+        return self._rate(self.nbytes, name, 1e9)
+
+    @property
+    def label(self) -> str:
+        """Show this wherever one of the times is shown."""
+        tested = "" if self.card in TESTED_ON else f", on the {' and '.join(TESTED_ON)},"
+        return (
+            f"Estimated for the {self.card}, not measured. On kernels that were new to it{tested} the "
+            f"model's median error was {MEDIAN_ERROR:.0%}, and {WITHIN_HALF_AGAIN:.0%} were within "
+            "a factor of 1.5."
+        )
+
+    def verdict(self) -> str:
+        if self.winner is not None:
+            return f"Likely fastest: {self.winner}."
+        if len(self.steps) == 1:
+            return ""
+        return f"No winner: the model cannot tell {', '.join(self.leaders)} apart."
+
+    def table(self) -> Table:
+        def known(name: str) -> bool:
+            return self.trust(name) is not Trust.NONE
+
+        def rate(name: str, value: float | None) -> str | None:
+            sign = self.trust(name).value.replace("≥", "≤")
+            return None if value is None else sign + figures(value)
+
+        def speedup(name: str) -> str | None:
+            sure = all(self.trust(n) is Trust.USUAL for n in (name, self.baseline))
+            return f"{self.speedup(name):.2f}×" if sure else None
+
+        columns: dict[str, Any] = {"estimated ms": lambda n: self.trust(n).value + figures(self.ms(n))}
+        if len(self.steps) > 1:
+            columns["speed-up"] = speedup
+        if self.flops is not None:
+            columns["TFLOP/s"] = lambda name: rate(name, self.tflops(name))
+        if self.nbytes is not None:
+            columns["GB/s"] = lambda name: rate(name, self.gbps(name))
+        rows = [
+            [name, *(cell(name) if known(name) else None for cell in columns.values()), self.limit(name)]
+            for name in self.steps
+        ]
+        doubts = dict.fromkeys(text for name in self.steps for text in self.doubts(name))
+        note = " ".join(filter(None, [self.label, self.verdict(), *doubts]))
+        return Table(["kernel", *columns, "bound by"], rows, note)
+
+    def picture(self, name: str | None = None) -> "Picture":
+        """A profiler's summary of a contender's longest launch; by default the first contender's."""
+        from helpers.estimating.picture import summary
+
+        name = name or next(iter(self.steps))
+        count = len(self.steps[name])
+        which = f" This is the longest of its {count} steps." if count > 1 else ""
+        return summary(name, self.longest(name), [self.label + which, *self.doubts(name)])
+
+    def to_markdown(self) -> str:
+        return self.table().to_markdown()
+
+    def __repr__(self) -> str:
+        return "\n".join([repr(self.table()), *(f"{n}: {a}" for n, a in self._advice())])
+
+    def _repr_html_(self) -> str:
+        advice = Table(["kernel", "what to try"], self._advice())
+        return self.table()._repr_html_() + (advice._repr_html_() if advice.rows else "")
+
+    def _advice(self) -> list[tuple[str, str]]:
+        return [(name, self.advice(name)) for name in self.steps if self.advice(name)]
+
+
+def figures(value: float) -> str:
+    """Three figures, which is already more than the model knows."""
+    return f"{float(f'{value:.3g}'):,.10g}"

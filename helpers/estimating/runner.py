@@ -1,0 +1,120 @@
+"""`estimate`: calls each contender once, and takes its launches instead of running them."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from helpers import dispatch
+from helpers.emulation import HostMemory
+from helpers.estimating import cards
+from helpers.estimating.launches import Call, History, estimate_launch
+from helpers.estimating.results import Estimate
+from helpers.estimating.steps import TORCH, Doubt, Step, Trust
+from helpers.estimating.torch_ops import TorchWatch
+from helpers.progress import Progress
+from helpers.timing.results import Work
+from helpers.timing.runner import Contender, check_contenders
+from ptxemu.arguments import extent
+from ptxemu.model.card import Card
+from ptxemu.model.dram import Traffic
+from ptxemu.model.sampling import SECONDS
+
+MOST_STEPS = 64  # launches and torch operations in one contender
+FILLS = {"zero_", "fill_", "zeros", "zeros_like", "new_zeros", "full", "full_like", "ones"}
+
+
+def estimate(
+    contenders: Mapping[str, Contender],
+    *,
+    card: str = "H200",
+    flops: Work = None,
+    nbytes: Work = None,
+    baseline: str | None = None,
+) -> Estimate:
+    """Estimate what `benchmark` would find on `card`, with a cold L2. It needs no GPU.
+
+    Launches may be of full size: only a few blocks of each are emulated, and every tensor is left
+    as it was. The other arguments are those of `benchmark`.
+    """
+    check_contenders(contenders, baseline, flops=flops, nbytes=nbytes)
+    calibration, steps = cards.find(card), {}
+    with Progress(f"Estimating for the {calibration.name}", total=len(contenders)) as bar:
+        for done, (name, call) in enumerate(contenders.items()):
+            steps[name] = _Follower(name, calibration, _creeping(bar, done)).follow(call)
+    return Estimate(steps, baseline or next(iter(contenders)), calibration.name, flops, nbytes)
+
+
+def _creeping(bar: Progress, done: int) -> Callable[[], None]:
+    """How long a contender will take is not known, so the bar slows as it nears that one's end."""
+    started = time.monotonic()
+    return lambda: bar.update(done + 1 - SECONDS / (SECONDS + 4 * (time.monotonic() - started)))
+
+
+class _Follower:
+    def __init__(self, name: str, card: Card, tick: Callable[[], None]) -> None:
+        self.name, self.card, self.tick = name, card, tick
+        self.steps: list[Step] = []
+        self.history = History()
+        self.watch = TorchWatch(self._torch_op)
+        self.alive: list[object] = []  # History knows tensors by address, so none may be reused
+
+    def follow(self, call: Contender) -> list[Step]:
+        token = dispatch.estimator.set(self._launch)
+        try:
+            with self.watch:
+                call()
+        finally:
+            dispatch.estimator.reset(token)
+            self.watch.restore()
+        if not self.steps:
+            raise ValueError(
+                f"{self.name!r} launched no kernel, so there is nothing to estimate. It must call "
+                "one, as in lambda: kernel[grid, block](x)."
+            )
+        return self.steps
+
+    def _add(self, step: Step) -> None:
+        self.steps.append(step)
+        self.history.steps += 1
+        if len(self.steps) > MOST_STEPS:
+            raise ValueError(
+                f"{self.name!r} makes more than {MOST_STEPS} launches and torch operations. "
+                "Estimate one turn of its loop."
+            )
+
+    def _launch(
+        self, ptx: str, entry: str, shape: Any, arguments: Sequence[Any], *rest: Any
+    ) -> None:
+        with self.watch.paused():
+            memory = HostMemory()
+            values = [(n, v if isinstance(v, bytes) else memory.buffer(n, v)) for n, v in arguments]
+            self.alive.append(values)
+            call = Call(ptx, entry, shape, values, *rest)
+            self._add(estimate_launch(call, self.card, self.history, self.tick))
+
+    def _torch_op(
+        self, name: str, inputs: list[torch.Tensor], outputs: list[torch.Tensor], ran: bool
+    ) -> None:
+        """It costs at least a launch, and the time that DRAM needs for its tensors."""
+        card, history = self.card, self.history
+        read = [] if name in FILLS else [t for t in inputs if not any(t is o for o in outputs)]
+        traffic = Traffic(read=sum(map(_bytes, read)), written=sum(map(_bytes, outputs)))
+        cycles = traffic.cycles(card) + (card.next_launch if history.steps else card.first_launch)
+        if not ran or any(history.lacks(t.data_ptr(), _bytes(t)) for t in read):
+            self.alive.append(outputs)
+            history.unwritten += [(t.data_ptr(), _bytes(t)) for t in outputs]
+        history.warm = set()
+        if name in FILLS:
+            doubt = Doubt(Trust.USUAL, f"torch's {name} is counted as one launch that fills memory.")
+        else:
+            doubt = Doubt(
+                Trust.AT_LEAST,
+                f"torch's {name} is not modelled: only a launch and its bytes in DRAM are counted.",
+            )
+        self._add(Step(name, cycles / card.mhz / 1000, TORCH, (doubt,)))
+
+
+def _bytes(tensor: torch.Tensor) -> int:
+    return min(tensor.numel(), extent(tensor.shape, tensor.stride())) * tensor.element_size()
