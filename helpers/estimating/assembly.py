@@ -125,13 +125,15 @@ def _inlined(ops: list[Op], labels: dict[str, int], first: int, depth: int, star
         # BRA.DIV leaves the usual path only for a warp that reaches a shuffle in pieces.
         if op.name == "RET" or (op.name == "BRA" and ".DIV" not in op.opcode):
             aims[len(result)] = end if op.name == "RET" else labels[label]
-        slow_path = op.name == "CALL" and "$__cuda_" in label
+        built_in = op.name == "CALL" and "$__cuda_" in label
+        slow_path = built_in and not re.search(r"(div|rem)_[us]\d+", label)
         result.append(replace(op, rare=True) if slow_path else op)
         if op.name == "CALL" and not slow_path and label in labels and depth < DEEPEST_CALL:
             if label.startswith(".L"):  # a long jump, with no return
                 aims[len(result) - 1] = labels[label]
             else:
-                result += _inlined(ops, labels, labels[label], depth + 1, start + len(result))
+                callee = _inlined(ops, labels, labels[label], depth + 1, start + len(result))
+                result += [replace(c, source=op.source) for c in callee] if built_in else callee
     for place, aim in aims.items():
         result[place] = replace(result[place], target=places.get(aim, start + len(result)))
     return result

@@ -50,6 +50,15 @@ def cycles(work: Work, card: Card) -> tuple[float, dict[int, float]]:
     return scale * max(spread, in_slice, in_sector), by_instruction
 
 
+def closing_share(work: Work) -> float:
+    """The share of a block's atomics that come when it has nothing else left to load."""
+    touches = [touch for touch in work.sample.touches if touch.space == "global"]
+    last_load = max((touch.clock for touch in touches if touch.kind == "load"), default=0)
+    atomics = [touch for touch in touches if touch.kind == "atomic"]
+    late = sum(touch.weight for touch in atomics if touch.clock > last_load)
+    return late / sum(touch.weight for touch in atomics) if atomics else 0.0
+
+
 def _operations(touch: Touch, blocks: int, summed: bool) -> tuple[Array, Array, Array]:
     """The block, the sector and the number of operations, for each sector of each request. Lanes
     on different words of a sector go together."""

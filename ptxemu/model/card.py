@@ -41,6 +41,7 @@ class Card:
 
     pipe_cost: dict[str, float]  # of a warp's instruction, on one of the four schedulers
     pipe_latency: dict[str, float]
+    tensor_slowdown: float  # how much longer an SM's cycles are in a kernel that uses tensor cores
 
     l1_bytes: float  # with no shared memory in use
     l1_wavefront: float
@@ -51,7 +52,6 @@ class Card:
     constant: float  # for each distinct address of a request
     constant_latency: float
     shared_retry: float  # one round of an atomic that is a compare-and-swap loop
-    shared_retry_contended: float  # the same, when 32 warps want the same words
     shared_retry_latency: float
 
     link: dict[str, float]  # between one SM and L2: read_line, read_sector, write_line, ...
@@ -66,6 +66,7 @@ class Card:
     dram_lone: float  # 64 bytes that have no neighbour
     dram_unwritten: float  # bytes that a kernel can leave in L2 when it ends
     dram_latency: Curve  # lines awaited together -> the wait for the last
+    dram_latency_scattered: Curve  # the same, for lines that are far apart
     dram_queue: float  # as l2_queue, under reads
     dram_queue_mixed: float  # under as many writes as reads
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ptxemu.costs import WORD
-from ptxemu.datatypes import WARP, Array
+from ptxemu.datatypes import Array
 from ptxemu.model.card import Card
 from ptxemu.model.work import SPACES, Work, width_of
 
@@ -29,7 +29,9 @@ def demand(work: Work, card: Card) -> dict[str, Array]:
 def _cached(work: Work, number: int, card: Card) -> float:
     """A request to global or local memory needs its lines looked up, and its banks read."""
     asked = work.requests(number, "local" if "local" in work.shares[number] else "global")
-    return max(asked.wavefronts * card.l1_wavefront, asked.lines * card.l1_line)
+    writes = work.code.ops[number].name in ("STG", "ST")  # which hold L1 until the link takes them
+    line = card.link["write_line"] if writes else card.l1_line
+    return max(asked.wavefronts * card.l1_wavefront, asked.lines * line)
 
 
 def _shared(work: Work, number: int, card: Card) -> float:
@@ -39,6 +41,4 @@ def _shared(work: Work, number: int, card: Card) -> float:
     if "CAST" not in opcode:
         return asked.rounds * card.l1_wavefront
     # Shared memory cannot add floats, so the assembler writes a loop of load, add and swap.
-    contention = min((asked.rivals / asked.count - 1) / (WARP - 1), 1)
-    each = card.shared_retry + contention * (card.shared_retry_contended - card.shared_retry)
-    return asked.rounds * each
+    return asked.rounds * card.shared_retry

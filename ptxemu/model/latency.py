@@ -17,6 +17,7 @@ from ptxemu.model.work import Work
 
 ISSUING, ARITHMETIC, BARRIER = "issuing", "earlier results", "barriers"
 GLOBAL, SHARED = "global memory", "shared memory"
+SCATTERED = 8  # lines in one request
 WARM_UP_TURNS = 3  # after which a loop is taken to have found its pace
 
 
@@ -132,10 +133,9 @@ class Walk:
             cycles = (last.ready - self.now) * min(share, last.share)
             self._pass(cycles, last.cause, last.number, weight)
         if last.cause == GLOBAL and self.batch[0]:
-            chance, lines, curve = min(self.batch[1], 1), self.batch[2], self.card.dram_latency
-            later = along(curve, lines * self.work.sample.warps) - along(curve, lines)
-            if chance * later > self.straggler.ready:
-                self.straggler = _Result(chance * later, GLOBAL, last.number)
+            later = self._latency(last.number, self.work.sample.warps) - self._latency(last.number)
+            if later > self.straggler.ready:
+                self.straggler = _Result(later, GLOBAL, last.number)
             self.batch[:] = 0
 
     def _catch_up(self, share: float, weight: float) -> None:
@@ -151,7 +151,8 @@ class Walk:
             cause, cycles = GLOBAL, self._load(number)
         elif "CAST" in op.opcode and "shared" in spaces:
             asked = self.work.requests(number, "shared")
-            cause, cycles = SHARED, card.shared_retry_latency * asked.rounds / max(asked.count, 1e-9)
+            rounds = max(asked.rounds, asked.rivals) / max(asked.count, 1e-9)
+            cause, cycles = SHARED, card.shared_retry_latency * rounds
         elif op.name in ("LDS", "LDSM", "ATOMS", "SHFL", "LD"):
             cause, cycles = SHARED, card.shared_latency
         elif op.name in PIPE_OF:
@@ -162,10 +163,17 @@ class Walk:
 
     def _load(self, number: int) -> float:
         """Loads arrive in order, so one that hits still waits for a miss before it."""
-        card, journey = self.card, self.journey
+        journey = self.journey
         past_l2 = journey.past_l2[number]
         self.batch += journey.past_l1[number], past_l2, past_l2 * journey.lines[number]
-        past_l1, past_l2 = np.minimum(self.batch[:2], 1)
+        return self._latency(number)
+
+    def _latency(self, number: int, warps: int = 1) -> float:
+        """Until the last of the loads in flight arrives, if that many warps have made them."""
+        card, scattered = self.card, self.journey.lines[number] >= SCATTERED
+        past_l1 = min(self.batch[0], 1)
+        past_l2 = min(1 - (1 - min(self.batch[1], 1)) ** warps, past_l1)
+        curve = card.dram_latency_scattered if scattered else card.dram_latency
         l2 = card.l2_latency + self.queues[0]
-        dram = along(card.dram_latency, self.batch[2]) + sum(self.queues)
+        dram = along(curve, self.batch[2] * warps) + sum(self.queues)
         return card.l1_latency + past_l1 * (l2 - card.l1_latency) + past_l2 * (dram - l2)

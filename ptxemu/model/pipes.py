@@ -16,13 +16,14 @@ from ptxemu.model.code import Op
 from ptxemu.model.work import Work
 
 SCHEDULERS = 4
+ISSUE, REGISTERS = "issue", "register reads"
 
 # From the instruction set tables of NVIDIA's binary utilities and Nsight Compute's list of pipes.
 _MEMBERS = {
     "fp32": "FFMA FADD FMUL",
     "fp16": "HFMA2 HADD2 HMUL2",
     "fp64": "DFMA DADD DMUL DSETP",
-    "multiply": "IMAD IMUL IDP",
+    "multiply": "IMAD IMUL IDP VIADD",
     "logic": "IADD3 LOP3 SHF LEA ISETP FSETP SEL FSEL FMNMX IMNMX VIMNMX VIADDMNMX PRMT IABS "
     "PLOP3 MOV SGXT BMSK I2FP F2FP FSET HSETP2 HMNMX2 VABSDIFF VABSDIFF4 P2R R2P",
     "special": "MUFU I2F F2I F2F FRND POPC FLO BREV FCHK",
@@ -40,21 +41,32 @@ UNIT_OF = {
     "tensor": "tensor cores",
     "tensor_fp64": "tensor cores",
 }
+SCHEDULER_UNITS = {ISSUE, REGISTERS, *UNIT_OF.values()}
 
 
 def demand(work: Work, card: Card) -> dict[str, Array]:
     """Unit -> the cycles of an SM that each instruction takes from it."""
     units: dict[str, Array] = defaultdict(lambda: np.zeros(len(work.runs)))
     kept: dict[int, str] = {}
+    reads = np.zeros((len(work.runs), 2))
     for number, op in enumerate(work.code.ops):
         per_scheduler = work.runs[number] / SCHEDULERS
-        cycles, kept = _operand_cycles(op, kept)
-        units["issue"][number] = per_scheduler * cycles
+        units[ISSUE][number] = per_scheduler
         if pipe := PIPE_OF.get(op.name):
+            reads[number], kept = _register_reads(op, kept)
             units[UNIT_OF[pipe]][number] = per_scheduler * card.pipe_cost[pipe] * _size(op)
         elif op.name == "BAR":
             units["barriers"][number] = work.runs[number] * card.barrier_per_warp
+    for ops in (stretch.ops for stretch in work.kernel.leaves()):
+        busier_bank = reads[ops].sum(axis=0).argmax()
+        units[REGISTERS][ops] = reads[ops, busier_bank] * work.runs[ops] / SCHEDULERS
     return units
+
+
+def slowdown(work: Work, card: Card) -> float:
+    """A card can lower its clock for a kernel that uses the tensor cores."""
+    ran = (op for op, runs in zip(work.code.ops, work.runs, strict=True) if runs)
+    return card.tensor_slowdown if any(PIPE_OF.get(op.name) == "tensor" for op in ran) else 1.0
 
 
 def _size(op: Op) -> float:
@@ -71,11 +83,18 @@ def _size(op: Op) -> float:
     return int(sides[1]) * int(sides[3]) / (16 * depth) if sides else 1
 
 
-def _operand_cycles(op: Op, kept: dict[int, str]) -> tuple[int, dict[int, str]]:
-    """Even and odd registers are two banks, and three operands from one take a second cycle. An
-    operand marked `.reuse` is kept for the next instruction, which need not read it again."""
-    sources = list(enumerate(op.operands.split(",")[1:]))
-    found = [(slot, re.search(r"\bR(\d+)(\.reuse)?", text)) for slot, text in sources]
-    read = {int(match[1]) for slot, match in found if match and kept.get(slot) != match[1]}
-    conflict = op.name == "FFMA" and len(read) == 3 and len({r % 2 for r in read}) == 1
-    return 1 + conflict, {slot: match[1] for slot, match in found if match and match[2]}
+def _register_reads(op: Op, kept: dict[int, str]) -> tuple[list[int], dict[int, str]]:
+    """Even and odd registers are two banks, each of which gives one operand in a cycle (Huerta and
+    others, "Analyzing modern NVIDIA GPU cores", 2025). An operand marked `.reuse` is kept, and the
+    next instruction need not read it again."""
+    read: set[int] = set()
+    keeps = {}
+    operands = [text for text in op.operands.split(",") if not re.fullmatch(r" ?!?U?P\w", text)]
+    for slot, text in enumerate(operands if "SETP" in op.name else operands[1:]):
+        if found := re.search(r"\bR(\d+)\|?(\.reuse)?", text):
+            pair = op.name[0] == "D" or (".WIDE" in op.opcode and slot == 2)
+            if kept.get(slot) != found[1]:
+                read.update(range(int(found[1]), int(found[1]) + 1 + pair))
+            if found[2]:
+                keeps[slot] = found[1]
+    return [sum(register % 2 == bank for register in read) for bank in (0, 1)], keeps

@@ -59,16 +59,19 @@ def predict(
     costs = {unit: _by_source(work, cycles) for unit, cycles in units.items()}
     at_l2 = units.pop(l2.NAME)
 
-    busy = {unit: cycles.sum() * per_sm for unit, cycles in units.items()}
+    slowdown = pipes.slowdown(work, card)
+    busy = {unit: cycles.sum() * per_sm * slowdown for unit, cycles in units.items()}
     busy[l2.NAME] = at_l2.sum() * sample.grid_blocks / card.sms
     busy[dram.NAME], costs[dram.NAME] = traffic.cycles(card), traffic.by_instruction
     busy[atomics.NAME], costs[atomics.NAME] = atomics.cycles(work, card)
     busy[STARTS] = (per_sm - 1) * along(card.block_start, sample.warps)
 
     journey = _journey(work, sectors, missing, traffic, spilled)
-    scheduler = max(units[u].sum() for u in units if u == "issue" or u in pipes.UNIT_OF.values())
+    scheduler = max(units[u].sum() for u in units if u in pipes.SCHEDULER_UNITS)
     demands = [scheduler, *(units[u].sum() for u in (l1.NAME, l1.CONSTANT, l2.LINK))]
     change = along(card.block_change, sample.warps)
+    # Nothing is left to hide the atomics with which the last wave ends.
+    closing = busy[atomics.NAME] * atomics.closing_share(work) * resident / per_sm
     mixed = 2 * min(traffic.read, traffic.written) / max(traffic.read + traffic.written, 1)
     dram_queue = card.dram_queue + mixed * (card.dram_queue_mixed - card.dram_queue)
 
@@ -77,7 +80,7 @@ def predict(
         queues = _queue(card.l2_queue, busy[l2.NAME], time), _queue(dram_queue, busy[dram.NAME], time)
         walk = latency.Walk(work, card, units, journey, queues)
         together = waves.sm_time(walk.cycles + change, demands, per_sm, resident) - change
-        return max(together, walk.cycles * sample.unevenness), walk
+        return max(together, walk.cycles * sample.unevenness) * slowdown + closing, walk
 
     floor = max(busy.values()) * 1.001
     low, (high, walk) = floor, attempt(floor)

@@ -26,7 +26,7 @@ class Requests:
     bytes: float = 0.0
     words: float = 0.0  # distinct addresses
     rounds: float = 0.0  # turns of the banks, if lanes on one word cannot share a turn
-    rivals: float = 0.0  # warps of the block that want the same word at once
+    rivals: float = 0.0  # lanes of the whole block on its most wanted word
 
     def add(self, other: "Requests", times: float) -> None:
         for field in fields(self):
@@ -98,8 +98,8 @@ def _measure(
         found.wavefronts = np.maximum(_deepest_bank(rows, width, True), width // costs.WORD).sum()
     if kind == "atomic":
         found.rounds = _deepest_bank(rows, width, False).sum()
-        in_blocks = distinct(lanes.reshape(blocks, -1)).sum()
-        found.rivals = len(rows) * words / in_blocks
+        crowds = [np.unique(block[block >= 0], return_counts=True)[1] for block in lanes]
+        found.rivals = len(rows) * np.mean([crowd.max() for crowd in crowds if len(crowd)])
     mean = Requests()
     mean.add(found, 1 / blocks)
     return mean

@@ -18,7 +18,7 @@ from ptxemu.program.flow import Loop
 from ptxemu.program.instruction import Instruction
 
 # Effort is counted in emulated instructions, so that the same launch always gives the same sample.
-EFFORT_AT_EACH_END = 2000
+EFFORT_AT_EACH_END = 4000
 TURNS_AT_EACH_END = (4, 32)
 EFFORT_BEFORE_GUESSING = 100_000  # that a loop with an exit that depends on data runs to its end
 TURNS_OF_WAITING = 2000

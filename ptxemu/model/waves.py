@@ -4,7 +4,6 @@ This is mean value analysis (Reiser and Lavenberg, 1980): a block that arrives a
 queue that there would be without it.
 """
 
-import math
 from collections.abc import Sequence
 
 
@@ -13,8 +12,7 @@ def round_time(alone: float, demands: Sequence[float], blocks: int) -> float:
     queues, time = [0.0] * len(demands), alone
     for present in range(1, blocks + 1):
         waits = [demand * queue for demand, queue in zip(demands, queues, strict=True)]
-        # A block's warps wait in several queues at once, so the waits add up to less than their sum.
-        time = max(alone + math.hypot(*waits), present * max(demands))
+        time = max(alone + sum(waits), present * max(demands))
         queues = [present / time * (d + wait) for d, wait in zip(demands, waits, strict=True)]
     return time
 

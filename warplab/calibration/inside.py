@@ -44,9 +44,13 @@ def pipes(rig: Rig) -> dict[str, Any]:
     def cost(op: str) -> float:
         return each(op, 8, (2 * rig.sms, 256)) / (16 / SCHEDULERS)
 
+    time = rig.run("tensor_cycles", (rig.sms, 128), rig.out, rig.source, 40_000)
+    slowdown = time / rig.out.item()
+    clock = {op: slowdown if op == "tensor" else 1 for op in PIPES}
     return {
-        "pipe_cost": {op: cost(op) for op in PIPES},
-        "pipe_latency": {op: each(op, 1, (1, WARP)) for op in PIPES},
+        "tensor_slowdown": slowdown,
+        "pipe_cost": {op: cost(op) / clock[op] for op in PIPES},
+        "pipe_latency": {op: each(op, 1, (1, WARP)) / clock[op] for op in PIPES},
         "shuffle": cost("shuffle") / SCHEDULERS,
     }
 
@@ -78,6 +82,5 @@ def l1(rig: Rig) -> dict[str, Any]:
         "constant": request("load_constant", (4 * lane for lane in lanes)) / WARP,
         "constant_latency": latency("in_constant"),
         "shared_retry": request("add_float_shared", fours, apart=KIB) / 4,
-        "shared_retry_contended": request("add_float_shared", fours) / 4,
         "shared_retry_latency": request("add_float_shared", fours, warps=1) / 4,
     }

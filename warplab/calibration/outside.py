@@ -10,6 +10,7 @@ from warplab.calibration.rig import BUFFER, MIB, Rig
 
 TYPES = {4: "unsigned", 16: "uint4"}
 SCATTERED = 0  # as a stream's step
+LINES = (1, 2, 4, 8, 16, 32, 64, 128)
 BUSIEST = 0.85  # beyond this load, a queue's length says more about the peak than about the queue
 
 
@@ -88,10 +89,9 @@ def dram(rig: Rig) -> dict[str, Any]:
     def queue(flow: str, cost: float) -> float:
         return _queue(lambda warps: _stream(rig, flow, (rig.sms, warps * WARP), 200), 8 * cost)
 
-    def beyond_l2(lines: int) -> float:
-        name, threads = ("unsigned", lines * WARP) if lines <= 32 else ("uint4", lines * 8)
-        probe = f"together<{name}>", (1, threads), rig.out, rig.source, 100
-        return (rig.run(*probe) - rig.run(*probe, cold=False)) / 100
+    def wait(width: int, threads: int, scatter: int = 0) -> float:
+        probe = f"together<{TYPES[width]}>", (1, threads), rig.out, rig.source, scatter, 400
+        return in_l2 + (rig.run(*probe) - rig.run(*probe, cold=False)) / 400
 
     read, write, copy = map(per_piece, ("read", "write", "copy"))
     scattered = _stream(rig, "read", (rig.sms, 1024), 64, BUFFER, 4, 4, step=SCATTERED)
@@ -102,7 +102,8 @@ def dram(rig: Rig) -> dict[str, Any]:
         "dram_turn": copy - read - write,
         "dram_lone": scattered / (4 * 1024),
         "dram_unwritten": 128 * MIB - whole("write", 128 * MIB) * rig.sms / write * 64,
-        "dram_latency": [[n, in_l2 + beyond_l2(n)] for n in (1, 2, 4, 8, 16, 32, 64, 128)],
+        "dram_latency": [[n, wait(16, 8 * n)] for n in LINES],
+        "dram_latency_scattered": [[n, wait(4, n, BUFFER // 16 - 1)] for n in LINES],
         "dram_queue": queue("read", read),
         "dram_queue_mixed": queue("copy", copy),
     }

@@ -78,6 +78,15 @@ template <Op OP, int CHAINS> __global__ void pipe(unsigned* out, const void* dat
     if (all == NEVER) *out = all;
 }
 
+// Counts the cycles that pass while the tensor cores work, which can lower the clock's rate.
+__global__ void tensor_cycles(unsigned* out, const void* data, int turns) {
+    const Chain* values = (const Chain*)data + threadIdx.x;
+    Chain in = values[0], chain = values[1];
+    long long start = clock64();
+    for (int turn = 0; turn < turns; turn++) step<tensor>(chain, in);
+    if (thread_number() == 0 || __float_as_uint(chain.f[0]) == NEVER) *out = clock64() - start;
+}
+
 // ---- The latency of a load: each gives the address of the next ----
 
 enum Place { in_l1, in_l2, in_shared, in_constant };
@@ -160,11 +169,14 @@ __global__ void reread(unsigned* out, const void* in, unsigned items, int spacin
     }
 }
 
-// One block waits for a load by each of its threads, and then goes on to fresh memory.
-template <class T> __global__ void together(unsigned* out, const void* in, int turns) {
+// One block waits for a load by each of its threads, and then goes on to fresh memory: the next
+// items, or any up to `scatter`.
+template <class T> __global__ void together(unsigned* out, const void* in, unsigned scatter, int turns) {
 #pragma unroll 1
-    for (int turn = 0; turn < turns; turn++)
-        if (__syncthreads_or(fold(__ldcg((const T*)in + turn * 1056 + threadIdx.x)) == NEVER)) return;
+    for (int turn = 0; turn < turns; turn++) {
+        unsigned i = turn * 1056 + threadIdx.x;
+        if (__syncthreads_or(fold(__ldcg((const T*)in + (scatter ? scramble(i) & scatter : i))) == NEVER)) return;
+    }
     *out = 0;
 }
 
