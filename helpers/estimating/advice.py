@@ -20,6 +20,8 @@ _FOR_UNIT = {
     "differently in shared memory.",
     "issue": "The schedulers are full, so only fewer instructions will help: move index arithmetic "
     "and tests out of the inner loop, or share them between several elements.",
+    "register reads": "Instructions queue for their operands, so only fewer of them will help: work "
+    "out once what several results share.",
     "FP32": "The FP32 pipe is nearly full: only less arithmetic, or the tensor cores, will help.",
     "FP16": "The FP16 pipe is nearly full: work on pairs with half2, or use the tensor cores.",
     "FP64": "Double precision bounds it: if float will do, look for a constant such as 0.5 that "
@@ -72,7 +74,9 @@ def _total(work: Work, space: str) -> Requests:
 
 def _for_memory(work: Work, predicted: Prediction, unit: str) -> str:
     far, near = _total(work, "global"), _total(work, "shared")
-    local = sum(n for op, n in zip(work.code.ops, work.runs, strict=True) if op.name in ("LDL", "STL"))
+    local = sum(
+        n for op, n in zip(work.code.ops, work.runs, strict=True) if op.name in ("LDL", "STL")
+    )
     if local > far.count + near.count:
         return (
             "Most accesses are to local memory: index a thread's arrays only with constants, or "
@@ -98,4 +102,6 @@ def _for_memory(work: Work, predicted: Prediction, unit: str) -> str:
         return "Blocks fetch the same data from L2 again and again: use larger tiles."
     if unit == dram.NAME and moved > WASTE * sum(predicted.traffic.touched.values()):
         return "The same bytes cross to DRAM more than once: finish with them while they are near."
-    return "DRAM is nearly full, so only fewer bytes will help: fuse kernels, or use a smaller type."
+    return (
+        "DRAM is nearly full, so only fewer bytes will help: fuse kernels, or use a smaller type."
+    )

@@ -35,4 +35,6 @@ def find(name: str) -> Card:
     try:
         return Card.from_json(path.read_text(encoding="utf-8"))
     except ValueError as error:
-        raise ValueError(f"{path} cannot be used: {error}. Run `warplab calibrate` again.") from None
+        raise ValueError(
+            f"{path} cannot be used: {error}. Run `warplab calibrate` again."
+        ) from None

@@ -73,12 +73,16 @@ def estimate_launch(call: Call, card: Card, history: History, tick: Callable[[],
         if error.kind == "unsupported":
             return _refusal(call, history, str(error).split(". ")[0].replace("The", "the", 1))
         if error.kind != "launch" and any(history.lacks(*span) for span in _spans(call)):
-            return _refusal(call, history, "it needs the results of an earlier step, which was not run")
+            return _refusal(
+                call, history, "it needs the results of an earlier step, which was not run"
+            )
         raise
     polls = (launch.program.instructions[t.number] for t in sample.touches if t.space == "global")
     retries = {".cas" in i.opcode for i in polls if i.polls and i.name == "atom"}
     if False in retries and sample.spread < sample.grid_blocks:
-        return _refusal(call, history, "its blocks share out the work as they run, and only a few are run")
+        return _refusal(
+            call, history, "its blocks share out the work as they run, and only a few are run"
+        )
     doubts += _doubts(launch, sample, history, bool(retries))
 
     lines = assembly.ptx_lines(image.build.ptx, launch.program)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from helpers.errors import NeedsGPU
-from helpers.estimating.steps import Step, Trust
+from helpers.estimating.steps import Step, Trust, figures
 from helpers.tables import Table
 from helpers.timing.results import Work
 
@@ -115,7 +115,9 @@ class Estimate:
             sure = all(self.trust(n) is Trust.USUAL for n in (name, self.baseline))
             return f"{self.speedup(name):.2f}×" if sure else None
 
-        columns: dict[str, Any] = {"estimated ms": lambda n: self.trust(n).value + figures(self.ms(n))}
+        columns: dict[str, Any] = {
+            "estimated ms": lambda n: self.trust(n).value + figures(self.ms(n))
+        }
         if len(self.steps) > 1:
             columns["speed-up"] = speedup
         if self.flops is not None:
@@ -123,7 +125,11 @@ class Estimate:
         if self.nbytes is not None:
             columns["GB/s"] = lambda name: rate(name, self.gbps(name))
         rows = [
-            [name, *(cell(name) if known(name) else None for cell in columns.values()), self.limit(name)]
+            [
+                name,
+                *(cell(name) if known(name) else None for cell in columns.values()),
+                self.limit(name),
+            ]
             for name in self.steps
         ]
         doubts = dict.fromkeys(text for name in self.steps for text in self.doubts(name))
@@ -151,8 +157,3 @@ class Estimate:
 
     def _advice(self) -> list[tuple[str, str]]:
         return [(name, self.advice(name)) for name in self.steps if self.advice(name)]
-
-
-def figures(value: float) -> str:
-    """Three figures, which is already more than the model knows."""
-    return f"{float(f'{value:.3g}'):,.10g}"

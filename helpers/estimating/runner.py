@@ -87,12 +87,11 @@ class _Follower:
     def _launch(
         self, ptx: str, entry: str, shape: Any, arguments: Sequence[Any], *rest: Any
     ) -> None:
-        with self.watch.paused():
-            memory = HostMemory()
-            values = [(n, v if isinstance(v, bytes) else memory.buffer(n, v)) for n, v in arguments]
-            self.alive.append(values)
-            call = Call(ptx, entry, shape, values, *rest)
-            self._add(estimate_launch(call, self.card, self.history, self.tick))
+        memory = HostMemory()
+        values = [(n, v if isinstance(v, bytes) else memory.buffer(n, v)) for n, v in arguments]
+        self.alive.append(values)
+        call = Call(ptx, entry, shape, values, *rest)
+        self._add(estimate_launch(call, self.card, self.history, self.tick))
 
     def _torch_op(
         self, name: str, inputs: list[torch.Tensor], outputs: list[torch.Tensor], ran: bool
@@ -107,7 +106,9 @@ class _Follower:
             history.unwritten += [(t.data_ptr(), _bytes(t)) for t in outputs]
         history.warm = set()
         if name in FILLS:
-            doubt = Doubt(Trust.USUAL, f"torch's {name} is counted as one launch that fills memory.")
+            doubt = Doubt(
+                Trust.USUAL, f"torch's {name} is counted as one launch that fills memory."
+            )
         else:
             doubt = Doubt(
                 Trust.AT_LEAST,

@@ -56,3 +56,8 @@ class Step:
         """What a block's slowest warp spends its time on, the most first."""
         shares = self.prediction.waits if self.prediction else {}
         return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+def figures(value: float) -> str:
+    """Three figures, which is already more than the model knows."""
+    return f"{float(f'{value:.3g}'):,.10g}"

@@ -1,7 +1,7 @@
 """Notices a contender's torch operations, and keeps them from changing the caller's tensors."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -23,24 +23,16 @@ class TorchWatch(TorchDispatchMode):
 
     def __init__(self, notice: Notice) -> None:
         super().__init__()
-        self._notice, self._paused = notice, False
+        self._notice = notice
         self._originals: dict[tuple[Any, ...], tuple[torch.Tensor, torch.Tensor]] = {}
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or else torch imports its compiler, which takes seconds
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        self._paused = True
-        try:
-            yield
-        finally:
-            self._paused = False
-
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name = kwargs or {}, op.overloadpacket.__name__
-        if self._paused or op.is_view or name in FREE or torch.Tag.inplace_view in op.tags:
+        if op.is_view or name in FREE or torch.Tag.inplace_view in op.tags or _is_ours():
             return op(*args, **kwargs)
         given = dict(zip((a.name for a in op._schema.arguments), args, strict=False)) | kwargs
         changed = [a.name for a in op._schema.arguments if a.alias_info and a.alias_info.is_write]
@@ -63,6 +55,14 @@ class TorchWatch(TorchDispatchMode):
                 tensor.copy_(original)
 
 
+def _is_ours() -> bool:
+    """Whether the operation is part of emulating a launch, which a GPU would not need."""
+    frame = sys._getframe(2)
+    while (module := frame.f_globals.get("__name__", "")).startswith("torch") and frame.f_back:
+        frame = frame.f_back
+    return module.startswith(("helpers.emulation", "helpers.cuda.", "helpers.dsl."))
+
+
 def _tensors(values: Any) -> list[torch.Tensor]:
     return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
 
@@ -70,4 +70,6 @@ def _tensors(values: Any) -> list[torch.Tensor]:
 def _zeros_like_result(op: Any, args: Any, kwargs: Any) -> Any:
     place = _tensors(args)[0].device
     args, kwargs = tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), (args, kwargs))
-    return tree_map_only(torch.Tensor, lambda t: torch.zeros_like(t, device=place), op(*args, **kwargs))
+    return tree_map_only(
+        torch.Tensor, lambda t: torch.zeros_like(t, device=place), op(*args, **kwargs)
+    )

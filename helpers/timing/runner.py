@@ -59,7 +59,9 @@ def benchmark(
     )
 
 
-def check_contenders(contenders: object, baseline: str | None, rounds: int = 1, **work: Work) -> None:
+def check_contenders(
+    contenders: object, baseline: str | None, rounds: int = 1, **work: Work
+) -> None:
     if not isinstance(contenders, Mapping) or not contenders:
         raise TypeError('Give names and functions: {"mine": lambda: kernel(a, b, c)}.')
     for name, call in contenders.items():

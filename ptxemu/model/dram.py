@@ -44,7 +44,9 @@ def traffic(work: Work, sectors: Stream, card: Card, wave: int, warm: set[int]) 
     first, found = np.isinf(stream.gaps), Traffic()
     # As if all blocks were like this one, and had nothing in common:
     scale = sample.grid_blocks * PIECE * _typical(sample, sectors)
-    wanted = {t: scale * stream.weights[first & (stream.tensors == t)].sum() for t in sample.tensors}
+    wanted = {
+        t: scale * stream.weights[first & (stream.tensors == t)].sum() for t in sample.tensors
+    }
     found.touched = {t: min(wanted[t], tensor.size) for t, tensor in sample.tensors.items()}
     footprint = sum(found.touched.values())
     if not footprint:
@@ -72,13 +74,17 @@ def traffic(work: Work, sectors: Stream, card: Card, wave: int, warm: set[int]) 
         stored = np.zeros(len(here))
         if (mine := here & writes).any():
             written = stream.only(mine)
-            stored[mine] = scale * written.weights * np.where(np.isinf(written.gaps), share, fetched[mine])
+            stored[mine] = (
+                scale * written.weights * np.where(np.isinf(written.gaps), share, fetched[mine])
+            )
             if not loaded.any():  # the rest of a sector that is partly written must be read
                 loaded = stored * _unfilled(work, sectors, window, once / (once + twice))
         moved = loaded + stored
         found.read += loaded.sum()
         found.written += stored.sum()
-        found.lone += moved.sum() * lone * (twice / (once + twice) if once > COVERED * tensor.size else 1)
+        found.lone += (
+            moved.sum() * lone * (twice / (once + twice) if once > COVERED * tensor.size else 1)
+        )
         for number in np.unique(numbers[here]):
             found.by_instruction[int(number)] += moved[numbers == number].sum()
     events = len(stream.touches)

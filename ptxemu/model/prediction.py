@@ -77,7 +77,10 @@ def predict(
 
     def attempt(time: float) -> tuple[float, latency.Walk]:
         """How long the SMs take, if L2 and DRAM are as busy as they would be in `time`."""
-        queues = _queue(card.l2_queue, busy[l2.NAME], time), _queue(dram_queue, busy[dram.NAME], time)
+        queues = (
+            _queue(card.l2_queue, busy[l2.NAME], time),
+            _queue(dram_queue, busy[dram.NAME], time),
+        )
         walk = latency.Walk(work, card, units, journey, queues)
         together = waves.sm_time(walk.cycles + change, demands, per_sm, resident) - change
         return max(together, walk.cycles * sample.unevenness) * slowdown + closing, walk
@@ -101,7 +104,9 @@ def predict(
     # The rest of a block's life is spent behind other blocks, at the busiest unit.
     life = time / math.ceil(per_sm / resident)
     unit = max(busy, key=busy.__getitem__)
-    waits[{dram.NAME: latency.GLOBAL, STARTS: CHANGE}.get(unit, unit)] += max(life - sum(waits.values()), 0)
+    waits[{dram.NAME: latency.GLOBAL, STARTS: CHANGE}.get(unit, unit)] += max(
+        life - sum(waits.values()), 0
+    )
     launch = card.first_launch if warm is None else card.next_launch
     shares = {name: _shares(parts) for name, parts in costs.items()}
     return Prediction(launch + time, launch, busy, _shares(waits), shares, traffic)
@@ -156,7 +161,10 @@ def _journey(
     journey = latency.Journey(*np.zeros((3, len(work.runs))))
     for number, op in enumerate(work.code.ops):
         if op.name == "LDL":
-            journey.past_l1[number], journey.past_l2[number] = missing.local, missing.local * spilled
+            journey.past_l1[number], journey.past_l2[number] = (
+                missing.local,
+                missing.local * spilled,
+            )
         elif "global" in work.shares[number]:
             asked = work.requests(number, "global")
             count, *past = totals[op.source] if op.source in totals else (1, 1, 1)

@@ -30,7 +30,9 @@ class Requests:
 
     def add(self, other: "Requests", times: float) -> None:
         for field in fields(self):
-            setattr(self, field.name, getattr(self, field.name) + times * getattr(other, field.name))
+            setattr(
+                self, field.name, getattr(self, field.name) + times * getattr(other, field.name)
+            )
 
 
 Sites = dict[tuple[int, str], Requests]  # by the PTX instruction's number, and the space

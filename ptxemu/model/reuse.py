@@ -37,7 +37,9 @@ class Stream:
         for touch in touches:
             start, shift = divmod(touch.address, SECTOR)
             place = 0 if touch.pattern.same_in_every_block else block
-            parts.append(touch.pattern.memo(("sectors", place, shift), _sectors, place, shift) + start)
+            parts.append(
+                touch.pattern.memo(("sectors", place, shift), _sectors, place, shift) + start
+            )
         events = np.repeat(np.arange(len(touches)), [len(part) for part in parts[1:]])
         return cls(touches, SECTOR, np.concatenate(parts), events)
 

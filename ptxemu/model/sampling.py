@@ -89,7 +89,11 @@ def take_sample(launch: Launch, tick: Callable[[], None] = lambda: None) -> Samp
     sample = _try(launch, int(np.clip(FIRST_THREADS // threads, *FIRST_BLOCKS)), tick)
     more = int(min(MOST_BLOCKS, min(MOST_THREADS, EFFORT_OF_MORE / sample.effort) // threads))
     work = sample.work
-    if sample.whole and work.max() > ALIKE * work.min() and sample.spread < min(more, launch.blocks):
+    if (
+        sample.whole
+        and work.max() > ALIKE * work.min()
+        and sample.spread < min(more, launch.blocks)
+    ):
         larger = _try(launch, more, tick)
         return larger if larger.whole else sample
     return sample
@@ -124,7 +128,9 @@ def choose_blocks(grid: Dim3, count: int) -> tuple[list[int], int, dict[int, int
         places = [(n + count // 2) % count / count + jitter / count]
         places += [(0.47 + n * 0.618034) % 1, (0.53 + n * 0.4142136) % 1]
         axes = sorted(range(3), key=lambda axis: -grid[axis])
-        chosen = sum((p * grid[a]).astype(int) * strides[a] for a, p in zip(axes, places, strict=True))
+        chosen = sum(
+            (p * grid[a]).astype(int) * strides[a] for a, p in zip(axes, places, strict=True)
+        )
         blocks = list(dict.fromkeys(np.asarray(chosen).tolist()))
     spread, near = len(blocks), {}
     for size, stride in zip(grid, strides, strict=True):

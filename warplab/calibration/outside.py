@@ -26,7 +26,10 @@ def _stream(
     step: int = 1,
 ) -> float:
     """The cycles of one turn, in which each thread makes `at_once` accesses within `size` bytes."""
-    name, count = f"stream<{flow}, {TYPES[width]}, {at_once}>", shape[0] * shape[1] * at_once * turns
+    name, count = (
+        f"stream<{flow}, {TYPES[width]}, {at_once}>",
+        shape[0] * shape[1] * at_once * turns,
+    )
     arguments = rig.target, rig.source, count, run, step, size // width - 1
     return rig.run(name, shape, *arguments, cold=size > rig.l2_size) / turns
 

@@ -35,7 +35,9 @@ class Rig:
         """Cycles, beyond those of an empty kernel."""
         return self._ms(call, cold) * 1000 * self.mhz - self.launch
 
-    def run(self, name: str, shape: tuple[int, ...], *arguments: object, cold: bool = True) -> float:
+    def run(
+        self, name: str, shape: tuple[int, ...], *arguments: object, cold: bool = True
+    ) -> float:
         launch = self.lib[name][shape]
         return self.time(lambda: launch(*arguments), cold)
 

@@ -31,5 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     if path.exists() and not arguments.force:
         raise CommandError(f"{path} exists. Give another --name, or --force to replace it.")
     paths.write_whole(path, calibrate(name).to_json().encode())
-    print(f'Wrote {path}. With that file in the course\'s cards/, use estimate(..., card="{name}").')
+    print(
+        f'Wrote {path}. With that file in the course\'s cards/, use estimate(..., card="{name}").'
+    )
     return 0

@@ -1,0 +1,176 @@
+"""What `estimate` promises: untouched tensors, honest labels, and clear refusals."""
+
+import pytest
+import torch
+
+from helpers import KernelError, NeedsGPU, estimate, load, trace
+from helpers.estimating import runner
+from helpers.estimating.steps import Trust
+from ptxemu.model import sampling
+
+N = 1 << 22
+SHAPE = N // 256, 256
+SOURCE = """
+#define I (blockIdx.x * blockDim.x + threadIdx.x)
+__device__ int calls;
+__global__ void bump(int* y) { y[I] += 1; atomicAdd(&calls, 1); printf("%s", ""); }
+__global__ void how_many(int* y) { *y = calls; }
+__global__ void scale(int* y, const int* x, int step) { y[I] = 2 * x[I * step % (1 << 22)]; }
+__global__ void gather(int* y, const int* at) { y[I] = at[at[I]]; }
+__global__ void beyond(int* y) { y[I] = 7; y[I + (1 << 22)] = 7; }
+__global__ void lopsided(int* y) {
+    for (int k = 0; k < (blockIdx.x == 0 ? 5000 : 5); k++) y[I] ^= y[I] * k;
+}
+__global__ void waits(volatile int* y) {
+    if (blockIdx.x) while (!y[blockIdx.x - 1]) {}
+    y[blockIdx.x] = 1;
+}
+__global__ void queue(int* y) { for (int k; (k = atomicAdd(y, 1)) < 100000;) y[k + 1] = k; }
+__global__ void retries(int* y) {
+    for (int old = *y, seen; (seen = atomicCAS(y, old, old + 1)) != old;) old = seen;
+}
+__global__ void endless(int* y) { for (float v = y[I]; v < 1; v *= 0.5f) y[I] = v; }
+__global__ void timed(int* y) { y[I] = clock(); }
+__global__ void differs(int* y) {
+#if __CUDA_ARCH__ >= 900
+    y[I] = clock();
+#endif
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def lib():
+    return load(SOURCE)
+
+
+@pytest.fixture
+def x(device):
+    return torch.zeros(N, dtype=torch.int32, device=device)
+
+
+def test_tensors_and_variables_are_left_as_they_were(lib, x):
+    x += 5
+    estimate({"it": lambda: (x.mul_(3), lib.bump[SHAPE](x), x[:9].zero_(), lib.bump[SHAPE](x))})
+    assert (x == 5).all()
+    lib.how_many[1, 1](x)
+    assert x[0] == 0
+
+
+def test_a_fault_is_raised_and_nothing_is_left_changed(lib, x):
+    with pytest.raises(KernelError, match="beyond"):
+        estimate({"it": lambda: (x[:9].add_(1), lib.beyond[SHAPE](x))})
+    assert not x.any()
+    lib.bump[1, 32](x)  # launches run again
+    assert x.sum() == 32
+
+
+def test_a_trace_does_not_see_the_sample(lib, x):
+    with trace() as t:
+        estimate({"it": lambda: lib.bump[SHAPE](x)})
+    assert not t.launches
+
+
+def test_a_clear_lead_wins_and_a_tie_does_not(lib, x):
+    y = torch.empty_like(x)
+    rivals = {
+        "near": lambda: lib.scale[SHAPE](y, x, 1),
+        "far <b>": lambda: lib.scale[SHAPE](y, x, 33),
+    }
+    e = estimate(rivals, card="h100", nbytes=2 * x.nbytes, flops={"near": N})
+    assert e.winner == "near" and e.speedup("far <b>") < 0.5
+    assert e.gbps("near") == pytest.approx(2 * x.nbytes / e.ms("near") / 1e6)
+    for shown in (repr(e), e._repr_html_(), e.to_markdown(), " ".join(e.picture().captions)):
+        assert "Estimated for the H100, not measured" in shown and "median error" in shown
+    assert "<b>" not in e._repr_html_() and e.advice("far <b>") in repr(e)
+    assert e.picture("far <b>").png().startswith(b"\x89PNG")
+    tie = estimate({"a": rivals["near"], "b": lambda: lib.scale[N // 512, 512](y, x, 1)})
+    assert tie.ms("a") != tie.ms("b")
+    assert tie.winner is None and "No winner" in repr(tie)
+
+
+def test_a_torch_operation_is_said_and_counted_and_cannot_win(lib, x):
+    y = torch.empty_like(x)
+    e = estimate(
+        {
+            "slow": lambda: lib.scale[SHAPE](y, x, 33),
+            "views": lambda: lib.scale[SHAPE](torch.empty_like(x), x.view(2, -1)[:].flatten(), 33),
+            "mixed": lambda: lib.scale[SHAPE](y, x + 1, 33),
+            "torch": lambda: 2 * x,
+        }
+    )
+    assert not e.doubts("views") and e.ms("views") == e.ms("slow")
+    assert e.ms("mixed") > e.ms("slow") > 2 * e.ms("torch") > 0
+    assert e.trust("mixed") is Trust.AT_LEAST and "torch's add" in repr(e) and "≥" in repr(e)
+    assert e.limit("torch") == "torch operation" and not e.beats("torch", "slow")
+    assert e.picture("torch").png()
+
+
+def test_a_large_product_in_torch_is_not_worked_out():
+    a, products = torch.ones(4096, 4096, dtype=torch.half), []
+    e = estimate({"cuBLAS": lambda: products.append(a @ a)})
+    assert products[0].shape == a.shape and not products[0].any()
+    assert e.trust("cuBLAS") is Trust.AT_LEAST
+
+
+def test_earlier_results_matter_only_if_they_steer(lib, x):
+    y, z = torch.zeros_like(x), torch.zeros_like(x)
+    e = estimate(
+        {
+            "values": lambda: (lib.scale[SHAPE](y, x, 1), lib.scale[SHAPE](z, y, 1)),
+            "addresses": lambda: (lib.scale[SHAPE](y, x, 1), lib.gather[SHAPE](z, y)),
+        }
+    )
+    assert not e.doubts("values") and len(e.steps["values"]) == 2
+    assert e.trust("addresses") is Trust.ROUGH and "depend on `at`" in repr(e)
+    y.fill_(-1)
+    e = estimate({"it": lambda: (lib.scale[SHAPE](y, x, 1), lib.gather[SHAPE](z, y))})
+    assert e.trust("it") is Trust.NONE and "results of an earlier step" in repr(e)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "trust", "words"),
+    [
+        ("lopsided", Trust.ROUGH, "very unequal"),
+        ("differs", Trust.ROUGH, "its sm_80 code"),
+        ("retries", Trust.AT_LEAST, "repeats an atomic"),
+        ("endless", Trust.AT_LEAST, "had not ended"),
+        ("waits", Trust.NONE, "wait for each other"),
+        ("queue", Trust.NONE, "share out the work"),
+        ("timed", Trust.NONE, "cannot run the instruction"),
+    ],
+)
+def test_what_cannot_be_modelled_is_said(lib, x, monkeypatch, kernel, trust, words):
+    if kernel == "endless":
+        monkeypatch.setattr(sampling, "SECONDS", 0.1)
+    e = estimate({"it": lambda: lib[kernel][1000, 32](x), "slow": lambda: lib.bump[SHAPE](x)})
+    assert e.trust("it") is trust and words in repr(e)
+    assert not e.beats("it", "slow") and not x.any()
+    if trust is Trust.NONE:
+        with pytest.raises(NeedsGPU, match=words):
+            e.ms("it")
+
+
+def test_bad_input_is_refused(lib, x):
+    with pytest.raises(ValueError, match="launched no kernel"):
+        estimate({"it": lambda: None})
+    with pytest.raises(TypeError, match="names and functions"):
+        estimate(lambda: None)
+    with pytest.raises(ValueError, match="only for H100, H200"):
+        estimate({"it": lambda: None}, card="T4")
+    with pytest.raises(ValueError, match=f"more than {runner.MOST_STEPS}"):
+        estimate({"it": lambda: [x[:1].add_(1) for _ in range(100)]})
+    assert not x.any()
+
+
+@pytest.mark.heavy
+def test_the_three_languages():
+    from warplab.lessons.nt_gemm import languages
+
+    a = torch.zeros(2048, 2048, dtype=torch.half)
+    e = estimate({n: lambda c=c: c.gemm(a, a) for n, c in languages.contenders().items()})
+    for name in ("Triton", "TileLang", "NineToothed"):
+        (step,) = e.steps[name]
+        cuda = e.longest("CUDA (lesson 3)").prediction.busy["tensor cores"]
+        assert step.prediction.busy["tensor cores"] == pytest.approx(cuda, rel=0.05)
+        assert step.lines and "wgmma" in e.doubts(name)[0]
