@@ -20,8 +20,8 @@ _FOR_UNIT = {
     "differently in shared memory.",
     "issue": "The schedulers are full, so only fewer instructions will help: move index arithmetic "
     "and tests out of the inner loop, or share them between several elements.",
-    "register reads": "Instructions queue for their operands, so only fewer of them will help: work "
-    "out once what several results share.",
+    "register reads": "Instructions queue for their operands, so only fewer of them will help: "
+    "work out once what several results share.",
     "FP32": "The FP32 pipe is nearly full: only less arithmetic, or the tensor cores, will help.",
     "FP16": "The FP16 pipe is nearly full: work on pairs with half2, or use the tensor cores.",
     "FP64": "Double precision bounds it: if float will do, look for a constant such as 0.5 that "
@@ -90,13 +90,13 @@ def _for_memory(work: Work, predicted: Prediction, unit: str) -> str:
     moved = predicted.traffic.read + predicted.traffic.written
     if far.sectors > far.ideal * WASTE and (unit != l1.NAME or far.wavefronts > near.wavefronts):
         return (
-            f"Requests touch {far.sectors / far.ideal:.1f} times the sectors that their bytes would "
-            "fill: have neighbouring lanes use neighbouring addresses."
+            f"Requests touch {far.sectors / far.ideal:.1f} times the sectors that their bytes "
+            "would fill: have neighbouring lanes use neighbouring addresses."
         )
     if unit == l1.NAME:
         return (
-            "L1 is busy with loads and shuffles: keep values in registers, and use each for several "
-            "results."
+            "L1 is busy with loads and shuffles: keep values in registers, and use each for "
+            "several results."
         )
     if unit in (l2.NAME, l2.LINK):
         return "Blocks fetch the same data from L2 again and again: use larger tiles."

@@ -149,8 +149,8 @@ def _doubts(launch: Launch, sample: Sample, history: History, retries: bool) -> 
     if not sample.whole:
         yield Doubt(
             Trust.AT_LEAST,
-            f"A few blocks of {name} had not ended after {sampling.SECONDS:g} s on the emulator, and "
-            "only what they had done by then is counted.",
+            f"A few blocks of {name} had not ended within the emulator's allowance, at most "
+            f"{sampling.SECONDS:g} s. Only what they had done by then is counted.",
         )
     if retries:
         yield Doubt(
@@ -161,8 +161,8 @@ def _doubts(launch: Launch, sample: Sample, history: History, retries: bool) -> 
     if sample.unevenness > UNEVEN and sample.grid_blocks > 1:
         yield Doubt(
             Trust.ROUGH,
-            f"The blocks of {name} are very unequal: of {len(sample.blocks)} that were run, one did "
-            f"{sample.unevenness:.1f} times the mean work. Their order on the card matters too.",
+            f"The blocks of {name} are very unequal: of {len(sample.blocks)} that were run, one "
+            f"did {sample.unevenness:.1f} times the mean work. Their order on the card matters.",
         )
     stale = {window for window, t in sample.tensors.items() if history.lacks(t.address, t.size)}
     loads = [t for t in sample.touches if t.kind != "store" and _window(t) in stale]
@@ -190,6 +190,6 @@ def _residency(sample: Sample, occupancy: hardware.Occupancy, card: Card) -> str
     waves = sample.grid_blocks / (card.sms * occupancy.blocks)
     return (
         f"The grid has {sample.grid_blocks:,} × {sample.threads} threads. An SM has room for "
-        f"{occupancy.blocks} of its blocks, by its {' and '.join(occupancy.limited_by)}, so that is "
-        f"{waves:,.{2 if waves < 10 else 0}f} waves."
+        f"{occupancy.blocks} of its blocks, by its {' and '.join(occupancy.limited_by)}, so that "
+        f"is {waves:,.{2 if waves < 10 else 0}f} waves."
     )

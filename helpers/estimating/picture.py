@@ -2,15 +2,19 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
+from typing import Any, TypeVar
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.transforms import blended_transform_factory
 
 from helpers.estimating.steps import Step, figures
 from helpers.pictures.style import INK, USEFUL, USEFUL_PALE, Picture, note_panel
-from ptxemu.model import latency, prediction
+from ptxemu.model import l1, latency, prediction
 
-ROWS, LINES = 6, 5
+Key = TypeVar("Key")
+
+ROWS, LINES, COLUMNS = 6, 5, 84
 SMALLEST = 0.02
 ESTIMATED_HATCH = ".."  # a measured bar is solid
 WAITS = {
@@ -35,51 +39,58 @@ def summary(name: str, step: Step, captions: Sequence[str]) -> Picture:
 
 
 def _panels(name: str, step: Step) -> Picture:
-    lines = [(line, share) for line, share in step.lines.items() if share >= SMALLEST][:LINES]
-    heights = [2.1, 0.45 + 0.24 * max(len(lines), 1), 0.5]
-    picture = Picture(height=sum(heights) + 0.45)
+    lines = _notable(step.lines, LINES)
+    heights = [0.27 * ROWS, 0.27 * max(len(lines), 1), 0.4]
+    picture = Picture(height=sum(heights) + 1.3)
     title = f"{name}: about {figures(step.ms)} ms, bound by {step.limit}"
     picture.suptitle(title, x=0.006, ha="left", fontweight="bold", color=INK)
-    top, middle, bottom = picture.subfigures(3, height_ratios=heights)
-    busy, waits = top.subplots(1, 2)
-    _bars(busy, "How busy each unit is", step.busy, step.limit)
-    causes = {WAITS.get(cause, f"its turn: {cause}"): share for cause, share in step.waits.items()}
-    _bars(waits, "What a block's slowest warp waits for", causes, next(iter(causes)))
+    grid = picture.add_gridspec(3, 2, height_ratios=heights)
 
-    several = len({line.file for line, _ in lines}) > 1
-    labels = {
-        f"{line.file.rpartition('/')[2] + ':' if several else ''}{line.number:<4} {line.text}": share
-        for line, share in lines
-    }
-    costly, text = middle.subplots(1, 2, width_ratios=[1, 4])
-    what = step.limit if step.prediction and step.prediction.costs.get(step.limit) else "latency"
-    _bars(costly, "", labels, next(iter(labels), ""))
-    costly.set_yticks([])
-    middle.suptitle(
-        f"The lines that cost most, by {what}", x=0.006, ha="left", fontweight="bold", fontsize=10.5
+    causes = {WAITS.get(cause, f"a turn at {cause}"): share for cause, share in step.waits.items()}
+    for column, (title, shares) in enumerate(
+        [("Units: how busy", step.busy), ("Warps wait for", causes)]
+    ):
+        axes, shown = picture.add_subplot(grid[0, column]), _notable(shares, ROWS)
+        _bars(axes, title, list(shown.values()), list(map(_short, shown)), ROWS, 1.25)
+
+    several = len({line.file for line in lines}) > 1
+    places = [f"{PurePath(n.file).name if several else 'line'} {n.number}" for n in lines]
+    unit = step.limit if step.prediction and step.prediction.costs.get(step.limit) else "latency"
+    axes = picture.add_subplot(grid[1, :])
+    _bars(
+        axes, f"Costly lines: their shares of {unit}", list(lines.values()), places, len(lines), 7
     )
-    text.set(ylim=costly.get_ylim())
-    text.set_axis_off()
-    for row, label in enumerate(labels):
-        cut = label if len(label) <= 92 else label[:91] + "…"
-        text.text(0, row, cut, va="center", family="monospace", fontsize=8.5, in_layout=False)
-    bottom.text(0.006, 0.5, textwrap.fill(f"To try: {step.advice}", 118), va="center", color=INK)
+    for row, line in enumerate(lines):
+        text = line.text if len(line.text) <= COLUMNS else line.text[: COLUMNS - 1] + "…"
+        axes.text(1.45, row, text, va="center", family="monospace", fontsize=8.5, in_layout=False)
+
+    axes = picture.add_subplot(grid[2, :])
+    axes.set_axis_off()
+    place = blended_transform_factory(picture.transFigure, axes.transAxes)
+    advice = textwrap.fill(f"To try: {step.advice}", 115)
+    axes.text(0.006, 0.5, advice, va="center", transform=place, in_layout=False)
     picture.caption(step.residency)
     return picture
 
 
-def _bars(axes: Axes, title: str, shares: Mapping[str, float], marked: str) -> None:
-    shown = dict(
-        [item for n, item in enumerate(shares.items()) if n == 0 or item[1] >= SMALLEST][:ROWS]
-    )
-    colours = [USEFUL_PALE if name == marked else "white" for name in shown]
-    style = {"color": colours, "edgecolor": USEFUL, "hatch": ESTIMATED_HATCH}
-    bars = axes.barh(range(len(shown)), list(shown.values()), 0.7, **style)
-    axes.bar_label(bars, [f"{share:.0%}" for share in shown.values()], padding=3, fontsize=9)
-    axes.set_yticks(range(len(shown)), list(shown))
-    axes.set(xlim=(0, 1.25), ylim=((ROWS if title else max(len(shown), 1)) - 0.4, -0.6))
-    axes.set_xticks([0, 0.5, 1] if title else [])
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.spines["bottom"].set(visible=bool(title), bounds=(0, 1))
+def _short(label: str) -> str:
+    return label.replace(l1.NAME, "L1, shared")
+
+
+def _notable(shares: Mapping[Key, float], most: int) -> dict[Key, float]:
+    """`shares` are in order, the largest first."""
+    first = list(shares.items())[:most]
+    return dict(first[:1] + [item for item in first[1:] if item[1] >= SMALLEST])
+
+
+def _bars(
+    axes: Axes, title: str, shares: list[float], labels: list[str], rows: int, width: float
+) -> None:
+    style: dict[str, Any] = {"color": USEFUL_PALE, "edgecolor": USEFUL, "hatch": ESTIMATED_HATCH}
+    bars = axes.barh(range(len(shares)), shares, 0.7, **style)
+    axes.bar_label(bars, [f"{share:.0%}" for share in shares], padding=3, fontsize=9)
+    axes.set_yticks(range(len(shares)), labels)
+    axes.set(xlim=(0, width), ylim=(max(rows, 1) - 0.4, -0.6), xticks=[])
+    axes.spines["bottom"].set_visible(False)
     axes.tick_params(axis="y", length=0)
     axes.set_title(title)

@@ -91,9 +91,9 @@ class Estimate:
         """Show this wherever one of the times is shown."""
         tested = "" if self.card in TESTED_ON else f", on the {' and '.join(TESTED_ON)},"
         return (
-            f"Estimated for the {self.card}, not measured. On kernels that were new to it{tested} the "
-            f"model's median error was {MEDIAN_ERROR:.0%}, and {WITHIN_HALF_AGAIN:.0%} were within "
-            "a factor of 1.5."
+            f"Estimated for the {self.card}, not measured. On kernels that were new to it{tested} "
+            f"the model's median error was {MEDIAN_ERROR:.0%}, and {WITHIN_HALF_AGAIN:.0%} were "
+            "within a factor of 1.5."
         )
 
     def verdict(self) -> str:
@@ -137,7 +137,7 @@ class Estimate:
         return Table(["kernel", *columns, "bound by"], rows, note)
 
     def picture(self, name: str | None = None) -> "Picture":
-        """A profiler's summary of a contender's longest launch; by default the first contender's."""
+        """A profiler's summary of a contender's longest launch; by default the first one's."""
         from helpers.estimating.picture import summary
 
         name = name or next(iter(self.steps))

@@ -160,7 +160,7 @@ class _Counting:
                 part.runs, left = part.runs + left / copies * entries * share, left * 0
 
     def _turns(self, loop: int) -> Array:
-        return self.sample.runs[0 if loop == TOP else self.code.loops[loop][0]].astype(float)
+        return self.sample.runs[0 if loop == TOP else self.code.loops[loop][0]]
 
     def _sourced(self, stretch: Stretch) -> list[tuple[Op, int]]:
         ops = (self.code.ops[n] for leaf in stretch.leaves() for n in leaf.ops)

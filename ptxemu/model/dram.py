@@ -38,7 +38,7 @@ class Traffic:
 
 
 def traffic(work: Work, sectors: Stream, card: Card, wave: int, warm: set[int]) -> Traffic:
-    """`sectors` is of the sample's first block, and `wave` blocks run at once. `warm` has the
+    """`sectors` is of the followed block, and `wave` blocks run at once. `warm` has the
     addresses of the tensors that an earlier launch has left in L2."""
     sample, stream = work.sample, sectors.coarser(PIECE)
     first, found = np.isinf(stream.gaps), Traffic()
@@ -98,14 +98,14 @@ def _typical(sample: Sample, sectors: Stream) -> float:
     lanes = np.zeros(len(sample.blocks))
     for touch in sectors.touches:
         lanes += touch.weight * touch.pattern.mask.in_warp.sum(axis=1)
-    return float(lanes[: sample.spread].mean() / max(lanes[0], 1))
+    return float(lanes[: sample.spread].mean() / max(lanes[sample.followed], 1))
 
 
 def _shared_with_neighbours(sample: Sample, stream: Stream, wave: int, card: Card) -> Array:
     """For each piece, the chance that L2 has it because a block next to this one wants it too."""
     per_block = stream.weights[np.isinf(stream.gaps)].sum() * PIECE
     shared = np.zeros(len(stream.pieces))
-    for block, away in sample.neighbours.items():
+    for block, away in sample.neighbours.items() if sample.followed == 0 else ():
         kept = 1.0 if away <= wave else 1 - missed(away * per_block, card.l2_bytes)
         theirs = Stream.of(stream.touches, block).coarser(PIECE).pieces
         shared = np.maximum(shared, kept * np.isin(stream.pieces, theirs))

@@ -55,7 +55,11 @@ def misses(work: Work, sectors: Stream, capacity: float, resident: int, per_sm: 
 
 def _sectors_asked(work: Work, touch: Touch) -> float:
     site = work.sites[touch.number, "global"]
-    return site.sectors / max(site.count, 1e-9) * touch.pattern.mask.in_warp[0].sum()
+    return (
+        site.sectors
+        / max(site.count, 1e-9)
+        * touch.pattern.mask.in_warp[work.sample.followed].sum()
+    )
 
 
 def demand(work: Work, missing: Misses, card: Card) -> dict[str, Array]:

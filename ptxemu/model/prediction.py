@@ -50,7 +50,9 @@ def predict(
     per_sm = math.ceil(sample.grid_blocks / card.sms)
     resident = min(resident, per_sm)
 
-    sectors = Stream.of([touch for touch in sample.touches if touch.space == "global"], 0)
+    sectors = Stream.of(
+        [touch for touch in sample.touches if touch.space == "global"], sample.followed
+    )
     room = max(card.l1_bytes - resident * shared_bytes, card.l1_bytes / 12)
     missing = l2.misses(work, sectors, room, resident, per_sm)
     traffic = dram.traffic(work, sectors, card, resident * card.sms, warm or set())
@@ -133,7 +135,7 @@ def _by_source(work: Work, cycles: Array) -> dict[int, float]:
 def _add_local_traffic(
     work: Work, card: Card, resident: int, missing: l2.Misses, traffic: dram.Traffic
 ) -> float:
-    """Local memory reaches DRAM if that of all resident threads overflows L2. Returns that share."""
+    """Local memory reaches DRAM if that of all resident threads overflows L2. Gives that share."""
     threads = min(resident * card.sms, work.sample.grid_blocks) * work.sample.threads
     spilled = float(missed(work.code.local_bytes * threads, card.l2_bytes))
     for number, op in enumerate(work.code.ops):
@@ -154,7 +156,7 @@ def _journey(
     totals: dict[int | None, Array] = defaultdict(lambda: np.zeros(3))
     for touch, in_l1, in_l2 in zip(sectors.touches, missing.chances, traffic.chances, strict=True):
         site = work.sites[touch.number, "global"]
-        if site.count and touch.pattern.mask.in_warp[0].any():
+        if site.count and touch.pattern.mask.in_warp[work.sample.followed].any():
             past_l1 = min(in_l1 * site.sectors / site.count, 1)
             past_l2 = min(1 - (1 - min(in_l2, 1)) ** (site.lines / site.count), past_l1)
             totals[touch.number] += touch.weight * np.array([1, past_l1, past_l2])
@@ -167,7 +169,7 @@ def _journey(
             )
         elif "global" in work.shares[number]:
             asked = work.requests(number, "global")
-            count, *past = totals[op.source] if op.source in totals else (1, 1, 1)
+            count, *past = totals.get(op.source, (1, 1, 1))
             journey.past_l1[number], journey.past_l2[number] = np.divide(past, count)
             journey.lines[number] = asked.lines / max(asked.count, 1e-9)
     return journey

@@ -1,9 +1,11 @@
 """Runs a few blocks of a launch, notes what they do, and takes back all that they wrote."""
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -22,9 +24,10 @@ from ptxemu.program.flow import Loop, Node
 
 FIRST_THREADS, FIRST_BLOCKS = 2048, (4, 8)
 MOST_THREADS, MOST_BLOCKS = 1 << 15, 128  # when blocks turn out to differ
-EFFORT_OF_MORE = 2e9  # threads times instructions, for that larger sample
+EFFORT_OF_MORE = 1e9  # threads times instructions, for that larger sample
 ALIKE = 1.1  # the most work of a block over the mean
-SECONDS = 8.0  # of CPU time
+SECONDS = 8.0  # of CPU time, for one launch
+MOST_TOUCHES, MOST_ADDRESSES = 100_000, 1 << 27
 ACCESS_EFFORT, MATRIX_EFFORT = 8, 16  # in plain instructions
 
 
@@ -72,10 +75,16 @@ class Sample:
     def grid_blocks(self) -> int:
         return math.prod(self.grid)
 
-    @property
+    @cached_property
     def work(self) -> Array:
         """Instructions that each block ran."""
         return self.runs.sum(axis=(0, 2))
+
+    @cached_property
+    def followed(self) -> int:
+        """The block whose way through the caches is followed: the first, unless it is unusual."""
+        work = self.work[: self.spread]
+        return 0 if 0.5 < work[0] / work.mean() < 2 else int(abs(work - work.mean()).argmin())
 
     @property
     def unevenness(self) -> float:
@@ -86,7 +95,8 @@ class Sample:
 def take_sample(launch: Launch, tick: Callable[[], None] = lambda: None) -> Sample:
     """`tick` is called now and then."""
     threads = launch.warps_per_block * WARP
-    sample = _try(launch, int(np.clip(FIRST_THREADS // threads, *FIRST_BLOCKS)), tick)
+    deadline = time.thread_time() + SECONDS
+    sample = _try(launch, int(np.clip(FIRST_THREADS // threads, *FIRST_BLOCKS)), deadline, tick)
     more = int(min(MOST_BLOCKS, min(MOST_THREADS, EFFORT_OF_MORE / sample.effort) // threads))
     work = sample.work
     if (
@@ -94,14 +104,16 @@ def take_sample(launch: Launch, tick: Callable[[], None] = lambda: None) -> Samp
         and work.max() > ALIKE * work.min()
         and sample.spread < min(more, launch.blocks)
     ):
-        larger = _try(launch, more, tick)
+        larger = _try(launch, more, deadline, tick)
         return larger if larger.whole else sample
     return sample
 
 
-def _try(launch: Launch, count: int, tick: Callable[[], None], skips: bool = True) -> Sample:
+def _try(
+    launch: Launch, count: int, deadline: float, tick: Callable[[], None], skips: bool = True
+) -> Sample:
     blocks, spread, neighbours = choose_blocks(launch.grid, count)
-    sampler = _Sampler(launch, skips, tick)
+    sampler = _Sampler(launch, Skipper(Log(), deadline, skips, tick))
     try:
         launch.run([sampler], batches=[cast(range, blocks)], replay=True)
         whole = True
@@ -111,7 +123,7 @@ def _try(launch: Launch, count: int, tick: Callable[[], None], skips: bool = Tru
         if not sampler.skipper.skipped:
             raise
         sampler.undo()  # the fault may be the skip's and not the kernel's
-        return _try(launch, count, tick, skips=False)
+        return _try(launch, count, deadline, tick, skips=False)
     finally:
         sampler.undo()
     return sampler.sample(blocks, spread, neighbours, whole)
@@ -146,9 +158,8 @@ def first_instruction(loop: Loop) -> int:
 
 
 class _Sampler(Observer):
-    def __init__(self, launch: Launch, skips: bool, tick: Callable[[], None]) -> None:
-        self.launch, self.log = launch, Log()
-        self.skipper = Skipper(self.log, SECONDS, skips, tick)
+    def __init__(self, launch: Launch, skipper: Skipper) -> None:
+        self.launch, self.skipper, self.log = launch, skipper, skipper.log
         self.nodes: list[tuple[int, Node, Mask]] = []
         self.touches: list[tuple[int, Touch]] = []
         self.tensors: dict[int, Tensor] = {}
@@ -180,6 +191,8 @@ class _Sampler(Observer):
         port, log = access.port, self.log
         if access.space == "param" or port.space == "param":
             return
+        if len(self.touches) > min(MOST_TOUCHES, MOST_ADDRESSES / access.pattern.mask.table.size):
+            raise OutOfTime
         log.effort += ACCESS_EFFORT
         kind = port.kind if port.kind != "async" else "store" if port.writes else "load"
         kind = "matrix" if port.matrix else kind
@@ -212,7 +225,7 @@ class _Sampler(Observer):
             by_node[node] += weights[event] * mask.in_warp
         for event, loop, mask in self.skipper.turned:
             turns[first_instruction(loop)] += weights[event] * mask.in_warp
-        runs = np.zeros((len(launch.program.instructions), *shape), np.float32)
+        runs = np.zeros((len(launch.program.instructions), *shape))
         for node, count in by_node.items():
             runs[[i.number for i in node.instructions]] = count
         touches = [touch._replace(weight=weights[event]) for event, touch in self.touches]

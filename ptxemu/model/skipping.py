@@ -4,6 +4,7 @@ A register that grew by the same step in every turn so far is moved on by many s
 comparison that ends the loop tells how many. Results come out wrong, but addresses come out right.
 """
 
+import itertools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -25,7 +26,7 @@ TURNS_OF_WAITING = 2000
 
 
 class OutOfTime(Exception):
-    """The sample has had its time."""
+    """The sample has had its share of time, or of memory."""
 
 
 class WaitsForOthers(Exception):
@@ -71,12 +72,12 @@ class _Run:
 class Skipper(Watchdog):
     """Takes the watchdog's place, since that is told of each turn and each loop's comparison."""
 
-    def __init__(self, log: Log, seconds: float, skips: bool, tick: Callable[[], None]) -> None:
+    def __init__(self, log: Log, deadline: float, skips: bool, tick: Callable[[], None]) -> None:
         super().__init__(1, None)
         self.log, self.skips, self.tick = log, skips, tick
         self.skipped = False
         self.turned: list[tuple[int, Loop, Mask]] = []  # with their places in the log
-        self._deadline = time.thread_time() + seconds
+        self._deadline = deadline
         self._runs: dict[Loop, _Run] = {}
         self._gaps: dict[Instruction, tuple[int, Array]] = {}
         self._inside: dict[Loop, set[int]] = {}
@@ -167,7 +168,7 @@ class Skipper(Watchdog):
 def _steady_step(values: list[Array], mask: Mask) -> Array | None:
     """What each thread added to a value in every turn, if that was always the same."""
     step = values[1] - values[0]
-    for before, after in zip(values[1:], values[2:], strict=False):
+    for before, after in itertools.pairwise(values):
         if ((after - before != step) & mask.bits).any():
             return None
     return step
