@@ -8,7 +8,7 @@ import numpy as np
 from ptxemu.costs import SECTOR
 from ptxemu.datatypes import Array
 from ptxemu.model.card import Card
-from ptxemu.model.reuse import Stream, missed
+from ptxemu.model.reuse import Stream, evicted, missed
 from ptxemu.model.sampling import Sample
 from ptxemu.model.work import Work
 
@@ -52,12 +52,11 @@ def traffic(work: Work, sectors: Stream, card: Card, wave: int, warm: set[int]) 
     if not footprint:
         found.chances = np.zeros(len(sectors.touches))
         return found
-    overflow = float(missed(footprint, card.l2_bytes))
     shared = _shared_with_neighbours(sample, stream, wave, card)
     # A piece that the block itself comes back to is lost if the wave has filled L2 meanwhile.
     in_wave = min(wave, sample.grid_blocks) * footprint / sum(wanted.values())
-    again = missed(stream.footprint(np.where(first, 0, stream.gaps)) * in_wave, card.l2_bytes)
-    fetched, numbers = np.minimum(again, overflow), stream.each("number")
+    fetched = evicted(stream.footprint(np.where(first, 0, stream.gaps)) * in_wave, card.l2_bytes)
+    numbers = stream.each("number")
     reads, writes = stream.is_kind("load", "atomic"), stream.is_kind("store", "atomic")
     for window, tensor in sample.tensors.items():
         if not wanted[window]:
@@ -65,7 +64,9 @@ def traffic(work: Work, sectors: Stream, card: Card, wave: int, warm: set[int]) 
         here, once = stream.tensors == window, found.touched[window]
         lone = _lone_share(stream.pieces[here & first])
         unshared = wanted[window] * (1 - shared[here & first].mean())
-        twice = max(unshared - once, 0) * overflow
+        # Between two uses of a piece, the launch gets this far through each tensor:
+        between = sum(min(wanted[t] * once / wanted[window], found.touched[t]) for t in wanted)
+        twice = max(unshared - once, 0) * float(missed(between, card.l2_bytes))
         if lone < 0.5:  # blocks that walk through a tensor side by side fetch it once between them
             twice = min(twice, once * (np.ceil(sample.grid_blocks / wave) - 1))
         share = (once + twice) / wanted[window]
@@ -106,7 +107,7 @@ def _shared_with_neighbours(sample: Sample, stream: Stream, wave: int, card: Car
     per_block = stream.weights[np.isinf(stream.gaps)].sum() * PIECE
     shared = np.zeros(len(stream.pieces))
     for block, away in sample.neighbours.items() if sample.followed == 0 else ():
-        kept = 1.0 if away <= wave else 1 - missed(away * per_block, card.l2_bytes)
+        kept = 1.0 if away <= wave else 1 - evicted(away * per_block, card.l2_bytes)
         theirs = Stream.of(stream.touches, block).coarser(PIECE).pieces
         shared = np.maximum(shared, kept * np.isin(stream.pieces, theirs))
     return shared

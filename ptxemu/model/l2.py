@@ -8,7 +8,7 @@ from ptxemu.costs import SECTOR, WORD
 from ptxemu.datatypes import WARP, Array
 from ptxemu.model.card import Card
 from ptxemu.model.requests import LINE
-from ptxemu.model.reuse import Stream, missed
+from ptxemu.model.reuse import Stream, evicted, missed
 from ptxemu.model.sampling import Touch
 from ptxemu.model.work import Work, width_of
 
@@ -33,7 +33,7 @@ def misses(work: Work, sectors: Stream, capacity: float, resident: int, per_sm: 
         return Misses({}, np.zeros(len(touches)), local)
     first = np.isinf(sectors.gaps)
     between = sectors.coarser(LINE).footprint(np.where(first, 0, sectors.gaps))
-    miss = np.where(first, 1, missed(between * resident, capacity))
+    miss = np.where(first, 1, evicted(between * resident, capacity))
     for window, tensor in sample.tensors.items():  # a small one stays, from block to block
         here = sectors.tensors == window
         if fetched := (sectors.weights * miss)[here].sum() * SECTOR * per_sm:

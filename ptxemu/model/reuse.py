@@ -18,8 +18,14 @@ from ptxemu.model.sampling import Touch
 
 
 def missed(footprint: Array | float, capacity: float) -> Array:
-    """The share of a footprint that a cache cannot keep."""
+    """The chance that a cache lacks a piece that is picked at random from a footprint."""
     return np.maximum(1 - capacity / np.maximum(footprint, 1), 0)
+
+
+def evicted(between: Array | float, capacity: float) -> Array:
+    """The chance that a piece has gone after so many other bytes. A cache that always dropped its
+    oldest piece would jump from 0 to 1 at its capacity; blocks that drift apart blur the jump."""
+    return np.clip(between / capacity - 1, 0, 1)
 
 
 @dataclass
