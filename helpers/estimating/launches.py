@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from helpers import hardware
 from helpers.cuda import shapes
@@ -55,7 +56,7 @@ class Call:
 
     def prepare(self, ptx: str, entry: str) -> Launch:
         grid, block, shared = self.shape
-        about = {"name": self.name, "sources": self.sources}
+        about: dict[str, Any] = {"name": self.name, "sources": self.sources}
         return Launch.prepare(
             ptx, entry, grid, block, self.arguments, shared_bytes=shared, sampled=True, **about
         )

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 # From `warplab bench estimates`, on the kernels that the model was not developed with. A test
 # holds these to that report.
-MEDIAN_ERROR = 0.10
-WITHIN_HALF_AGAIN = 0.90  # the share within a factor of 1.5
+MEDIAN_ERROR = 0.066
+WITHIN_HALF_AGAIN = 0.975  # the share within a factor of 1.5
 TESTED_ON = ("H100", "H200")
 
 CLEAR_LEAD = 1 + 2 * MEDIAN_ERROR  # each of two estimates has its error
@@ -92,7 +92,7 @@ class Estimate:
         tested = "" if self.card in TESTED_ON else f", on the {' and '.join(TESTED_ON)},"
         return (
             f"Estimated for the {self.card}, not measured. On kernels that were new to it{tested} "
-            f"the model's median error was {MEDIAN_ERROR:.0%}, and {WITHIN_HALF_AGAIN:.0%} were "
+            f"the model's median error was {MEDIAN_ERROR:.0%}, and {int(100 * WITHIN_HALF_AGAIN)}% were "
             "within a factor of 1.5."
         )
 

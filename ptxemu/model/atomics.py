@@ -33,8 +33,8 @@ def cycles(work: Work, card: Card) -> tuple[float, dict[int, float]]:
     blocks, sectors, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
     if not len(counts):
         return 0.0, {}
-    floats = [any(f in work.code.opcodes[t.number] for f in (".f", ".bf")) for t in chosen]
-    floats = np.repeat(floats, [len(part[0]) for part in parts])
+    of_floats = [any(f in work.code.opcodes[t.number] for f in (".f", ".bf")) for t in chosen]
+    floats = np.repeat(of_floats, [len(part[0]) for part in parts])
 
     def busiest(places: Array, counts: Array) -> float:
         """A place that most blocks of the sample use is taken to be used by all."""

@@ -16,7 +16,8 @@ Curve = list[list[float]]  # points (x, y), in order of x
 
 def along(curve: Curve, x: float) -> float:
     """The value between a curve's points, and that of its end beyond them."""
-    return float(np.interp(x, *zip(*curve, strict=True)))
+    xs, ys = zip(*curve, strict=True)
+    return float(np.interp(x, xs, ys))
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,11 @@ H100 = cards.find("H100")
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
+def folder(course, monkeypatch):
     """The cards/ of a learner's course, seen from its notebooks/."""
-    for name in ("kernels", "notebooks", "cards"):
-        (tmp_path / name).mkdir()
-    monkeypatch.chdir(tmp_path / "notebooks")
-    return tmp_path / "cards"
+    (course / "cards").mkdir()
+    monkeypatch.chdir(course / "notebooks")
+    return course / "cards"
 
 
 def test_an_own_card_is_found_by_name_and_labelled_as_untested(folder):
@@ -73,6 +72,7 @@ def test_the_command_needs_a_gpu(folder, monkeypatch, capsys):
     assert main(["calibrate"]) == 1 and "needs an NVIDIA GPU" in capsys.readouterr().err
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("arch", ["sm_75", "sm_89", "sm_120"])
 def test_the_probes_compile_for_other_cards(arch):
     probes = load(Path(calibration.__file__).with_name("probes.cu"), arch=arch)

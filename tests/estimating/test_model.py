@@ -9,6 +9,8 @@ from helpers.estimating import cards
 from ptxemu.model import waves
 from ptxemu.model.sampling import choose_blocks
 
+pytestmark = pytest.mark.heavy
+
 CARD = cards.find("H100")
 MIB = 1 << 20
 SOURCE = """

@@ -14,7 +14,7 @@ from warplab.proof import timings
 
 NEEDS_GPU = False
 RIVALS_APART = 1.25
-WORST = 20
+WORST = 10
 
 
 @dataclass(frozen=True)
@@ -97,11 +97,13 @@ def run() -> Iterator[Table]:
     yield _scores(
         ["half", "card"], {(h, c): [t for t in halves[h] if t.card == c] for h, c in groups}
     )
+    ordered = sorted(halves["held_out"], key=lambda trial: trial.factor)
+    on_worse_card = {(trial.family, trial.version): trial for trial in ordered}.values()
     yield Table(
         ["held-out launch", "card", "measured ms", "estimated ÷ measured", "bound by"],
         [
             [f"{t.family}.{t.version}", t.card, t.measured, f"{t.sign}{t.ratio:.2f}", t.limit]
-            for t in sorted(halves["held_out"], key=lambda trial: -trial.factor)[:WORST]
+            for t in sorted(on_worse_card, key=lambda trial: -trial.factor)[:WORST]
         ],
     )
     lessons: dict[tuple[str, str], list[Trial]] = {}

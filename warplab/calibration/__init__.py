@@ -21,8 +21,9 @@ STEPS: list[Callable[[Rig], dict[str, Any]]] = [
 
 def calibrate(name: str) -> Card:
     devices.require_gpu("Calibrating")
+    found: dict[str, Any] = {}
     with Progress("Calibrating", total=len(STEPS)) as bar:
-        rig, found = Rig(), {}
+        rig = Rig()
         for done, step in enumerate(STEPS):
             bar.update(done)
             found |= step(rig)

@@ -1,6 +1,6 @@
 """Measure the GPU at hand, so that `estimate(..., card=NAME)` can speak for it on any machine.
 
-It takes about a minute and 2 GB of the card's memory. Nothing else should be using the card.
+It takes well under a minute, and 2 GB of the card's memory. Nothing else should be using the card.
 """
 
 import argparse
