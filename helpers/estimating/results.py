@@ -92,8 +92,8 @@ class Estimate:
         tested = "" if self.card in TESTED_ON else f", on the {' and '.join(TESTED_ON)},"
         return (
             f"Estimated for the {self.card}, not measured. On kernels that were new to it{tested} "
-            f"the model's median error was {MEDIAN_ERROR:.0%}, and {int(100 * WITHIN_HALF_AGAIN)}% were "
-            "within a factor of 1.5."
+            f"the model's median error was {MEDIAN_ERROR:.0%}, and "
+            f"{int(100 * WITHIN_HALF_AGAIN)}% were within a factor of 1.5."
         )
 
     def verdict(self) -> str:
