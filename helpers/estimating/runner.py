@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from helpers import dispatch
+from helpers import dispatch, edits
 from helpers.emulation import HostMemory
 from helpers.estimating import cards
 from helpers.estimating.launches import Call, History, estimate_launch
@@ -40,7 +40,8 @@ def estimate(
     """
     check_contenders(contenders, baseline, flops=flops, nbytes=nbytes)
     calibration, steps = cards.find(card), {}
-    with Progress(f"Estimating for the {calibration.name}", total=len(contenders)) as bar:
+    title = f"Estimating for the {calibration.name}"
+    with edits.one_text(), Progress(title, total=len(contenders)) as bar:
         for done, (name, call) in enumerate(contenders.items()):
             steps[name] = _Follower(name, calibration, _creeping(bar, done)).follow(call)
     return Estimate(steps, baseline or next(iter(contenders)), calibration.name, flops, nbytes)
