@@ -32,6 +32,14 @@ def seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def outside_any_cell(monkeypatch):
+    """Or a test that ran cells would leave later ones in its last, where a warning comes once."""
+    monkeypatch.setattr("helpers.doubts._told", None)
+    monkeypatch.setattr("helpers.edits._in_cell", None)
+    monkeypatch.setattr("helpers.course.failures._left_behind", {})
+
+
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
     return torch.device(request.param)

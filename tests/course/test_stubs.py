@@ -32,6 +32,7 @@ def store(course, monkeypatch):
     return store
 
 
+@pytest.mark.heavy
 def test_stubs_are_appended_once_each_and_an_answer_is_refused(store, capsys):
     assert [store(body) for body in ("return x", "return 0", "return x")] == [0, 0, 0]
     assert store("return 2 * x") == 1 and "is solved" in capsys.readouterr().err

@@ -56,7 +56,6 @@ class Notebook:
 def run(course, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(course))
     monkeypatch.delenv("WARPLAB_MODE", raising=False)
-    monkeypatch.setattr("helpers.doubts._told", None)
     monkeypatch.setattr(typed, "_typed", {})
     shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
     notebook = Notebook(shell)
