@@ -45,7 +45,8 @@ class Classroom:
         statements = []
         for cell, following in pairwise(cells):
             tags = [tag for tag in cell.metadata.get("tags", []) if tag.startswith("exercise:")]
-            for name in (tag.removeprefix("exercise:") for tag in tags):
+            # A challenge is left out: it takes any right kernel, and seconds to judge each.
+            for name in {tag.removeprefix("exercise:") for tag in tags} - {"faster"}:
                 self.checks[name] = re.search(r"checks\.\w+\(.*\)", following.source)[0]
                 self._earlier[name] = list(statements)
             if not tags:
