@@ -71,6 +71,15 @@ class HostMemory:
         data = _as_array(whole[start : start + extent(shape, strides) * itemsize])
         return Buffer(data, itemsize, shape, strides, start)
 
+    def address(self, tensor: Tensor) -> int:
+        """Where its first element is on the host."""
+        return tensor.data_ptr() if tensor.is_cpu else self.buffer("tensor", tensor).address
+
+    def renew(self, tensor: Tensor) -> None:
+        """The GPU has written to this tensor: bring its copy up to date, if it has one."""
+        if pair := self._copies.get((tensor.device, tensor.untyped_storage().data_ptr())):
+            pair[1].copy_(pair[0])
+
     def copy_back(self) -> None:
         for on_device, on_host in self._copies.values():
             on_device.copy_(on_host)

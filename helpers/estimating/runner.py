@@ -58,6 +58,7 @@ class _Follower:
         self.name, self.card, self.tick = name, card, tick
         self.steps: list[Step] = []
         self.history = History()
+        self.memory = HostMemory()  # one for all steps, so that a GPU's tensor keeps its address
         self.watch = TorchWatch(self._torch_op)
         self.alive: list[object] = []  # History knows tensors by address, so none may be reused
 
@@ -88,7 +89,7 @@ class _Follower:
     def _launch(
         self, ptx: str, entry: str, shape: Any, arguments: Sequence[Any], *rest: Any
     ) -> None:
-        memory = HostMemory()
+        memory = self.memory
         values = [(n, v if isinstance(v, bytes) else memory.buffer(n, v)) for n, v in arguments]
         self.alive.append(values)
         call = Call(ptx, entry, shape, values, *rest)
@@ -102,9 +103,12 @@ class _Follower:
         read = [] if name in FILLS else [t for t in inputs if not any(t is o for o in outputs)]
         traffic = Traffic(read=sum(map(_bytes, read)), written=sum(map(_bytes, outputs)))
         cycles = traffic.cycles(card) + (card.next_launch if history.steps else card.first_launch)
-        if not ran or any(history.lacks(t.data_ptr(), _bytes(t)) for t in read):
+        address = self.memory.address
+        for tensor in outputs:
+            self.memory.renew(tensor)
+        if not ran or any(history.lacks(address(t), _bytes(t)) for t in read):
             self.alive.append(outputs)
-            history.unwritten += [(t.data_ptr(), _bytes(t)) for t in outputs]
+            history.unwritten += [(address(t), _bytes(t)) for t in outputs]
         history.warm = set()
         if name in FILLS:
             doubt = Doubt(
