@@ -130,7 +130,8 @@ def _recorded(name: str, source: str, outside: str | None, params: dict[str, Any
         return Measurement(_decode(found.value), label)
     edited = "the kernel differs from the recorded one, or its launcher does"
     cause = edited if status == "stale" else "none was made"
-    return Measurement(None, f"No recording for this setting: {cause}. Measuring it needs a GPU.")
+    mend = "Measuring it needs a GPU; `helpers.estimate` can model a launch without one."
+    return Measurement(None, f"No recording for this setting: {cause}. {mend}")
 
 
 def _log(name: str, source: str, params: dict[str, Any], status: str) -> None:
