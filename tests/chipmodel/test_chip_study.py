@@ -1,5 +1,7 @@
 """The shipped ledger can be reproduced, and bears out what lesson 7 says of it."""
 
+import pytest
+
 from chipmodel import Design, Ledger, place
 from chipmodel.ledger import SHIPPED
 from warplab.cli import main
@@ -15,6 +17,7 @@ def d1(name):
     return LEDGER[name].metrics["D1 cycles"]
 
 
+@pytest.mark.heavy
 def test_one_command_reproduces_the_shipped_ledger(tmp_path):
     assert main(["search", "--output", str(tmp_path / "again.jsonl")]) == 0
     assert (tmp_path / "again.jsonl").read_bytes() == SHIPPED.read_bytes()

@@ -23,6 +23,7 @@ def test_a_solved_copy_exports_as_the_lesson_itself(export, path):
     assert export.text(solved, "ipynb") == export.text(read_notebook(path), "ipynb")
 
 
+@pytest.mark.heavy
 def test_the_course_prints_with_its_solutions(export, cjk_font):
     *handouts, bound = export("--no-run", "--solutions")
     assert "cannot be set" not in export.said and "no font" not in export.said

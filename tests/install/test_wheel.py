@@ -50,6 +50,7 @@ def prefix(tmp_path_factory):
     return prefix
 
 
+@pytest.mark.heavy
 def test_the_course_is_copied_run_and_exported(prefix, tmp_path):
     warplab, copy = prefix / "bin/warplab", tmp_path / "course"
     call(warplab, "init", copy, cwd=tmp_path)
@@ -65,6 +66,7 @@ def test_the_course_is_copied_run_and_exported(prefix, tmp_path):
     assert (copy / "handouts/01_gpu_hierarchy-solutions.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.heavy
 def test_jupyter_finds_the_extension_the_hook_and_the_settings(prefix):
     for file in (
         "share/jupyter/labextensions/warplab-cuda/static/remoteEntry.js",

@@ -2,6 +2,7 @@
 
 import _thread
 import itertools
+import signal
 import threading
 from types import SimpleNamespace
 
@@ -123,7 +124,10 @@ def test_progress_is_reported_within_a_batch(fast_clock):
     assert all(a <= b for a, b in itertools.pairwise(fractions))
 
 
-def test_interrupt_stops_a_run_and_the_next_one_works():
+def test_interrupt_stops_a_run_and_the_next_one_works(request):
+    # A shell starts a background job with the signal ignored.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     timer = threading.Timer(0.1, _thread.interrupt_main)
     with pytest.raises(KeyboardInterrupt):
         timer.start()
