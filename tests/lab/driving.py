@@ -28,7 +28,7 @@ def lab_server(course, home):
         server = subprocess.Popen(command, env=variables, stdout=output, stderr=output)
     try:
         deadline = time.monotonic() + PATIENCE_MS / 1000
-        while "is running at" not in log.read_text():
+        while "To access the server" not in log.read_text():  # said after the file is written
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.2)
         yield json.loads((home / f"jpserver-{server.pid}.json").read_text())

@@ -68,7 +68,7 @@ def verdict_of(cell):
 
 
 @each_lesson
-def test_lesson_runs_and_its_checks_tell_right_from_wrong(path):
+def test_lesson_runs_and_its_checks_tell_right_from_wrong(path, pytestconfig):
     notebook = read_notebook(path)
     expected = {}
     found = list(exercises(notebook))
@@ -76,7 +76,10 @@ def test_lesson_runs_and_its_checks_tell_right_from_wrong(path):
     notebook.cells.append(new_code_cell(f"{SWEEP}\n_sweep({os.environ.get('WARPLAB_SWEEP')!r})"))
     for name, check in found:
         expected[check.id] = (name, "not attempted", "")
-        for code, status, words in attempts(path.stem, name):
+        tried = list(attempts(path.stem, name))
+        if not pytestconfig.getoption("--heavy"):  # one wrong answer, and the shipped one
+            tried = [tried[0], tried[-1]]
+        for code, status, words in tried:
             again = new_code_cell(check.source)
             notebook.cells += [new_code_cell(code), new_code_cell(SEED), again]
             expected[again.id] = (name, status, words)
