@@ -34,7 +34,8 @@ class Grid:
         if self._evidence(matrix) < EVIDENCE:
             return False
         for tile in tiles(matrix):
-            values = matrix[tile].double()
+            # Dividing by a power of two is exact, so only a ramp needs the slower float64.
+            values = matrix[tile].double() if self.slack else _widened(matrix[tile])
             steps = (values - self.base).div_(self.step)
             if ((steps - steps.round()).abs_() > self.room(values) / self.step).any():
                 return False
@@ -54,8 +55,10 @@ class Grid:
 
 def grid_of(matrix: Tensor, eps: float) -> Grid | None:
     """The grid that these values are on, if any. `eps` is that of the type they are compared in."""
-    ends = [matrix[tile].double().nan_to_num(0, 0, 0).aminmax() for tile in tiles(matrix)]
-    low, high = min(float(end[0]) for end in ends), max(float(end[1]) for end in ends)
+    low, high = math.inf, -math.inf
+    for tile in tiles(matrix):
+        ends = _widened(matrix[tile]).nan_to_num(0, 0, 0).aminmax()
+        low, high = min(low, float(ends.min)), max(high, float(ends.max))
     # With both signs, a small value may be what is left of terms too large to be exact.
     largest = max(high, -low) if low < 0 < high else 0
     grids = [Grid(0, 2**-k) for k in range(5) if largest * 2**k <= 1 / (4 * eps)]
@@ -64,3 +67,9 @@ def grid_of(matrix: Tensor, eps: float) -> Grid | None:
         slack = 2 * max(eps, torch.finfo(torch.float32).eps)
         grids += [Grid(low, (high - low) / (n - 1), slack) for n in counts if n >= SHORTEST_RAMP]
     return next((grid for grid in grids if grid.holds(matrix)), None)
+
+
+def _widened(values: Tensor) -> Tensor:
+    """As float32 if that holds them exactly, and otherwise as float64."""
+    narrow = values.dtype.is_floating_point and values.dtype != torch.float64
+    return values.float() if narrow else values.double()
