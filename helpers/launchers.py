@@ -36,10 +36,9 @@ class _Following(ModuleType):
     """Whichever run of its file this module is, its names are those of the file as saved now."""
 
     def __getattribute__(self, name: str) -> Any:
-        own = super().__getattribute__("__dict__")
         if name.startswith("__"):
             return super().__getattribute__(name)
-        return ModuleType.__getattribute__(_current(own["__launcher__"], hurried=True).module, name)
+        return ModuleType.__getattribute__(_module_of(self.__launcher__), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         vars(_current(self.__launcher__).module)[name] = value

@@ -68,8 +68,8 @@ def _code_in(value: Any, depth: int = 2) -> Iterator[Any]:
         parts = list(value.values()) if isinstance(value, dict) else value
         for part in parts[:100] if depth else ():
             yield from _code_in(part, depth - 1)
-    elif type(value).__module__.partition(".")[0] in dsl.ADAPTERS:
-        yield from [value] * (dsl.python_function(value) is not None)
+    elif type(value).__module__.partition(".")[0] in dsl.ADAPTERS and dsl.python_function(value):
+        yield value
 
 
 def _same(old: list[Any], new: list[Any] | None) -> bool:

@@ -190,9 +190,8 @@ class Kernel:
         image = self._image_for_gpu(index)
         code = image.build.cubin
         if self._arch_is_fixed and self._image.sm < image.sm:
-            code = (
-                self._image.build.ptx.encode() + b"\0"
-            )  # the older card's code, which the driver assembles
+            # The older card's code, which the driver assembles.
+            code = self._image.build.ptx.encode() + b"\0"
         return driver.function(code, image.entry, index)
 
     def _emulate(self, grid: Shape, block: Shape, shared: int, values: Sequence[Value]) -> None:
