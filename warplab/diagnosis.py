@@ -119,9 +119,8 @@ def _driver() -> tuple[bool, str, str]:
     from helpers.cuda import driver
     from helpers.cuda.compiler import nvrtc_version
 
-    try:
-        major, minor = divmod(driver.version() // 10, 100)
-    except (RuntimeError, OSError):
+    major, minor = divmod(driver.version() // 10, 100)
+    if not major:
         return False, "No NVIDIA driver. Only a GPU needs one.", f"If you have one: {NEW_DRIVER}"
     needed = nvrtc_version()[0]
     return major >= needed, f"It runs CUDA {major}.{minor}; NVRTC needs {needed}.0.", NEW_DRIVER

@@ -1,4 +1,8 @@
-"""The calls to the CUDA driver: load a cubin, launch it on torch's stream, notice a fault."""
+"""The calls to the CUDA driver: load a cubin, launch it on torch's stream, notice a fault.
+
+Every call here is in CUDA 12.0's driver, release 525. Its compiler refuses newer PTX, so it is
+given only cubins.
+"""
 
 import ctypes
 import itertools
@@ -12,7 +16,8 @@ from typing import Any
 import torch
 from cuda.bindings import driver as cuda
 
-from helpers.errors import KernelError
+from helpers import devices
+from helpers.errors import KernelError, NeedsGPU
 from helpers.hardware import PORTABLE_CLUSTER, SHARED_WITHOUT_OPT_IN
 from ptxemu.syntax.entries import Entry
 
@@ -31,13 +36,18 @@ _FAULTS = {
     "ASSERT": ("launch", "failed an assert"),
     "LAUNCH_FAILED": ("launch", "crashed"),
 }
+# The kernel is sound, and this driver is too old for it.
+_TOO_OLD = {"CALL_REQUIRES_NEWER_DRIVER", "INVALID_IMAGE", "UNSUPPORTED_PTX_VERSION"}
 
 
 def ok(answer: tuple[Any, ...]) -> Any:
     status = answer[0]
     if status == _SUCCESS:
         return answer[-1]
-    if fault := _FAULTS.get(status.name.removeprefix("CUDA_ERROR_")):
+    name = status.name.removeprefix("CUDA_ERROR_")
+    if name in _TOO_OLD:
+        raise NeedsGPU(f"This kernel needs a newer NVIDIA driver ({status.name}).")
+    if fault := _FAULTS.get(name):
         raise KernelError(
             fault[0],
             f"A GPU kernel {fault[1]} ({status.name}). This process cannot use the GPU again, so "
@@ -49,8 +59,6 @@ def ok(answer: tuple[Any, ...]) -> Any:
 
 def version() -> int:
     """`devices.driver_version`, under its released name."""
-    from helpers import devices
-
     return devices.driver_version()
 
 
@@ -73,6 +81,7 @@ def on_device(index: int) -> Iterator[None]:
 def check_for_fault() -> None:
     """Wait for the GPU, if it is in use, and raise KernelError if a kernel has faulted."""
     if torch.cuda.is_initialized():
+        devices.select_in_this_thread()
         with on_device(torch.cuda.current_device()):
             ok(cuda.cuCtxSynchronize())
 
