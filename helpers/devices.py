@@ -7,6 +7,7 @@ import warnings
 
 import torch
 
+from helpers import limits
 from helpers.errors import NeedsGPU
 
 OLDEST_SM = 75
@@ -108,6 +109,7 @@ def select_in_this_thread() -> None:
 
 device = _choose()
 select_in_this_thread()
+limits.impose(device)
 
 
 def has_gpu() -> bool:

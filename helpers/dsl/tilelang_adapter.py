@@ -29,6 +29,7 @@ from tilelang.transform.pass_config import normalize_pass_configs
 from helpers import devices
 from helpers.cuda import toolkit
 from helpers.cuda.compiler import nvrtc_version
+from helpers.dsl import limited
 from helpers.dsl import tilelang_following as following
 from helpers.dsl import tilelang_messages as messages
 from helpers.dsl.surroundings import Surroundings
@@ -68,6 +69,7 @@ def install() -> None:
     logging.getLogger(Builder.__module__).addFilter(
         lambda record: "Failed to build prim_func" not in record.getMessage()
     )
+    limited.limit_tilelang()
 
 
 def adopt(kernel: Any) -> Callable[..., Any]:

@@ -29,7 +29,7 @@ from triton.runtime.errors import OutOfResources, PTXASError
 from helpers import devices, edits, hardware
 from helpers.cuda import shapes
 from helpers.dispatch import EMULATED_SM, gpu_for
-from helpers.dsl import triton_following, triton_interpreter
+from helpers.dsl import limited, triton_following, triton_interpreter
 from helpers.dsl.source_lines import origins, with_sources, written_as, written_at, written_in
 from helpers.dsl.surroundings import Surroundings
 from helpers.emulation import emulate
@@ -77,6 +77,7 @@ def install() -> None:
         JITFunction.run = triton_following.following(JITFunction.run)
         Autotuner.run = _on_either_device(Autotuner.run, _emulate_autotuned)
         triton_interpreter.replace()
+        limited.limit_triton()
 
 
 def adopt(kernel: Any) -> Any:

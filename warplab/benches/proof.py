@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from helpers import benchmark, devices, load
+from helpers import benchmark, devices, limits, load
 from helpers.errors import NeedsGPU
 from helpers.tables import Table
 from warplab import proof
@@ -46,6 +46,7 @@ def run() -> Iterator[Table]:
 
 
 def store(path: Path) -> None:
+    limits.refuse("Storing timings")
     version = devices.driver_version()
     driver = f"CUDA {version // 1000}.{version % 1000 // 10}"
     date = datetime.date.today().isoformat()

@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Callable
 from typing import Any
 
-from helpers import Progress, devices
+from helpers import Progress, devices, limits
 from ptxemu.model.card import Card
 from warplab.calibration import inside, outside
 from warplab.calibration.rig import Rig
@@ -20,6 +20,7 @@ STEPS: list[Callable[[Rig], dict[str, Any]]] = [
 
 
 def calibrate(name: str) -> Card:
+    limits.refuse("Calibrating")
     devices.require_gpu("Calibrating")
     found: dict[str, Any] = {}
     with Progress("Calibrating", total=len(STEPS)) as bar:

@@ -27,12 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from helpers import devices
+    from helpers import devices, limits
     from warplab import running
 
     lessons = [*map(running.find_lesson, arguments.lessons)] or running.lessons()
     if not arguments.check:
         devices.require_gpu("Recording")
+        limits.refuse("Recording")
     mode = Mode.CHECK if arguments.check else Mode.RERECORD if arguments.again else Mode.RECORD
     requests: list[Request] = []
     for path in lessons:

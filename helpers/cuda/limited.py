@@ -1,0 +1,39 @@
+"""Launches CUDA kernels under imposed limits. They are compiled for the smaller card and checked
+against it, as ever. The real card cannot load that cubin, so its driver assembles the PTX."""
+
+from functools import cache
+from typing import Any
+
+import torch
+from cuda.bindings import driver as cuda
+
+from helpers.cuda import driver
+from helpers.cuda.kernel import Kernel
+from ptxemu.syntax.entries import Entry
+
+
+def install() -> None:
+    Kernel._function = _from_ptx  # type: ignore[method-assign, assignment]
+
+
+def _from_ptx(kernel: Kernel, index: int) -> driver.Function:
+    image = kernel._image_for_gpu(index)
+    oldest = min(image, kernel._image, key=lambda one: one.sm)  # an `arch` may have been asked for
+    return _function(oldest.build.ptx, image.entry, index)
+
+
+@cache
+def _function(ptx: str, entry: Entry, index: int) -> driver.Function:
+    return _Confined(ptx.encode() + b"\0", entry, index)
+
+
+class _Confined(driver.Function):
+    """An SM gives its blocks no more dynamic shared memory than the smaller card's SM has."""
+
+    def _allow_shared(self, nbytes: int) -> None:
+        super()._allow_shared(nbytes)
+        if nbytes:
+            card: Any = torch.cuda.get_device_properties(self._index)
+            room, whole = (c.shared_memory_per_multiprocessor for c in (card, card.real))
+            carve_out = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
+            driver.ok(cuda.cuFuncSetAttribute(self._handle, carve_out, 100 * room // whole))
