@@ -16,6 +16,7 @@ from helpers import paths
 from helpers.cuda import toolkit
 from helpers.cuda.diagnostics import compile_error
 from helpers.cuda.source import Source
+from helpers.cuda.toolkit import nvrtc_version as nvrtc_version
 from helpers.errors import CompileError
 
 CACHE_VERSION = 1
@@ -29,11 +30,6 @@ class Build:
     cubin: bytes
     log: str
     lowered: list[str]  # the mangled name of each expression that was asked for
-
-
-def nvrtc_version() -> tuple[int, int]:
-    major, minor = _ok(nvrtc.nvrtcVersion())
-    return major, minor
 
 
 def compile_source(
@@ -100,6 +96,7 @@ def _text(raw: bytes) -> str:
 
 
 def _run_nvrtc(source: Source, flags: list[str], expressions: Sequence[str]) -> Build:
+    flags = toolkit.known_flags(flags)
     flags = [*flags, *(f"-I{folder}" for folder in (*source.folders, *toolkit.include_folders()))]
     program = _ok(nvrtc.nvrtcCreateProgram(source.text.encode(), source.name.encode(), 0, [], []))
     try:
