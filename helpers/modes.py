@@ -3,6 +3,8 @@
 import enum
 import os
 
+CELL_SECONDS = 600  # how long one cell may run without a browser, unless the command says
+
 
 class Mode(enum.StrEnum):
     LIVE = "live"  # a learner, with sliders

@@ -6,8 +6,9 @@ import os
 import re
 import signal
 import sys
+import warnings
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,12 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
+from nbformat.warnings import DuplicateCellId, MissingIDFieldWarning
 
 from helpers import paths
 from helpers.errors import PlainError
 from helpers.lab import drop_widgets
-from helpers.modes import Mode
+from helpers.modes import CELL_SECONDS, Mode
 from helpers.progress import Progress
 
 
@@ -51,9 +53,37 @@ def find_lesson(word: str) -> Path:
     raise LessonFailed(f"{word!r} is neither a file nor a lesson. The lessons are {numbers}.")
 
 
+def course_of(notebook: Path) -> Path:
+    """The course folder that the notebook is in. For a notebook in none, the working folder's."""
+    folder = notebook.absolute().parent
+    with chdir(folder):
+        own = paths.course_folder()
+    return own if folder.resolve().is_relative_to(own) else paths.course_folder()
+
+
+def describe_course(course: Path) -> str:
+    if course != paths.installed_course() or Path.cwd().is_relative_to(course):
+        return f"Course folder: {course}"
+    copies = [found.parent for found in Path().glob("*/kernels")]
+    copies = sorted(str(folder) for folder in copies if (folder / "notebooks").is_dir())
+    which = f"the copy in {' or '.join(copies[:3])}" if copies else "a copy of your own"
+    return (
+        f"Course folder: {course}, as Warplab ships it. For {which}, "
+        "work inside that folder, or give its notebook's path."
+    )
+
+
 def read_notebook(path: Path) -> NotebookNode:
+    return parse_notebook(path.read_bytes(), path)
+
+
+def parse_notebook(content: bytes, path: Path) -> NotebookNode:
+    """A cell whose id is missing or repeated gets a new one."""
     try:
-        notebook = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
+        with warnings.catch_warnings():
+            for mended in (MissingIDFieldWarning, DuplicateCellId):
+                warnings.simplefilter("ignore", mended)
+            notebook = nbformat.reads(content.decode("utf-8-sig"), as_version=4)
         if not all(cell.cell_type and isinstance(cell.source, str) for cell in notebook.cells):
             raise ValueError("a cell has no text")
     except (ValueError, AttributeError, TypeError, nbformat.ValidationError) as error:
@@ -62,7 +92,15 @@ def read_notebook(path: Path) -> NotebookNode:
 
 
 def write_notebook(notebook: NotebookNode, path: Path) -> None:
-    paths.write_whole(path, (nbformat.writes(notebook) + "\n").encode())
+    write_file(path, (nbformat.writes(notebook) + "\n").encode())
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Whole or not at all. A full disk's own error names no file."""
+    try:
+        paths.write_whole(path, content)
+    except OSError as error:
+        raise OSError(f"{path} could not be written: {error.strerror}.") from None
 
 
 class _ThisPython(KernelSpecManager):
@@ -73,30 +111,56 @@ class _ThisPython(KernelSpecManager):
         return KernelSpec(argv=[*argv, "--log-level=ERROR"], language="python")
 
 
+class _Watch:
+    """Kills the kernel, with all that it started, at Ctrl-C or when a cell has had its time.
+
+    nbclient's own handler of Ctrl-C cleans up twice, and ends in a page of tracebacks. Its time
+    limit asks the kernel to stop, which one that is stuck in native code does not hear.
+    """
+
+    def __init__(self, manager: AsyncKernelManager, seconds: float, bar: Progress) -> None:
+        self._manager, self._seconds, self._bar = manager, seconds, bar
+        self._timer: asyncio.TimerHandle | None = None
+        self.index = 0
+        self.stopped_by = ""
+
+    def start_cell(self, cell_index: int, **_: Any) -> None:
+        loop = asyncio.get_running_loop()
+        with suppress(RuntimeError):  # not the main thread
+            for interruption in (signal.SIGINT, signal.SIGTERM):
+                loop.add_signal_handler(interruption, self._stop, "user")
+        self.rest()
+        self._timer = loop.call_later(self._seconds, self._stop, "clock")
+        if not self.stopped_by:
+            self.index = cell_index
+        self._bar.update(cell_index)
+
+    def rest(self, **_: Any) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _stop(self, by: str) -> None:
+        self.stopped_by = by
+        self._killing = asyncio.ensure_future(self._manager.signal_kernel(signal.SIGKILL))
+
+
 def run_notebook(
-    notebook: NotebookNode, path: Path, mode: Mode, environment: Mapping[str, str] | None = None
+    notebook: NotebookNode,
+    path: Path,
+    mode: Mode,
+    environment: Mapping[str, str] | None = None,
+    cell_seconds: float = CELL_SECONDS,
 ) -> NotebookNode:
     """A copy of `notebook` with fresh outputs and no widgets. It runs in the folder of `path`."""
     notebook = copy.deepcopy(notebook)
     manager = AsyncKernelManager(kernel_spec_manager=_ThisPython())
     with Progress(f"Running {path.name}", total=len(notebook.cells)) as bar:
-        started, stopping = [0], []
-
-        def stop() -> None:
-            stopping.append(asyncio.ensure_future(manager.signal_kernel(signal.SIGKILL)))
-
-        def on_cell_start(cell_index: int, **_: Any) -> None:
-            # nbclient's own handler of Ctrl-C cleans up twice, and ends in a page of tracebacks.
-            with suppress(RuntimeError):  # not the main thread
-                for interruption in (signal.SIGINT, signal.SIGTERM):
-                    asyncio.get_running_loop().add_signal_handler(interruption, stop)
-            started.append(cell_index)
-            bar.update(cell_index)
-
+        watch = _Watch(manager, cell_seconds, bar)
         client = NotebookClient(
             notebook,
             km=manager,
-            on_cell_start=on_cell_start,
+            on_cell_start=watch.start_cell,
+            on_notebook_complete=watch.rest,
             record_timing=False,
             coalesce_streams=True,
             startup_timeout=180,
@@ -105,23 +169,31 @@ def run_notebook(
         try:
             client.execute(cwd=str(path.parent), env=variables, cleanup_kc=True)
         except (CellExecutionError, DeadKernelError) as error:
-            if stopping:
+            if watch.stopped_by == "user":
                 raise KeyboardInterrupt from None
-            raise LessonFailed(_describe(path, notebook, started[-1], error)) from None
+            cell = notebook.cells[watch.index]
+            first_line = cell.source.strip().partition("\n")[0]
+            what = (
+                f"was stopped after {cell_seconds:g} s. If it needs longer, "
+                f"raise the limit: --cell-timeout {3 * cell_seconds:g}"
+                if watch.stopped_by == "clock"
+                else f"failed. {_cause(cell, error)}"
+            )
+            where = f"{path.name}, cell {watch.index + 1} (`{first_line}`)"
+            raise LessonFailed(f"{where} {what}") from None
+        finally:
+            watch.rest()
     _drop_widgets(notebook)
     return notebook
 
 
-def _describe(path: Path, notebook: NotebookNode, index: int, error: Exception) -> str:
-    first_line = notebook.cells[index].source.strip().partition("\n")[0]
-    if isinstance(error, CellExecutionError):
-        # The kernel's reply does not name an error that was raised while a result was displayed.
-        shown = [out for out in notebook.cells[index].outputs if out.output_type == "error"]
-        named: Any = shown[-1] if shown else error
-        cause = f"{named.ename}: {named.evalue}"
-    else:
-        cause = "Python stopped."
-    return f"{path.name}, cell {index + 1} (`{first_line}`) failed. {cause}"
+def _cause(cell: NotebookNode, error: Exception) -> str:
+    if not isinstance(error, CellExecutionError):
+        return "Python stopped."
+    # The kernel's reply does not name an error that was raised while a result was displayed.
+    shown = [output for output in cell.outputs if output.output_type == "error"]
+    named: Any = shown[-1] if shown else error
+    return f"{named.ename}: {named.evalue}"
 
 
 def _drop_widgets(notebook: NotebookNode) -> None:

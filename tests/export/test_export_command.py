@@ -61,7 +61,7 @@ def test_ctrl_c_stops_quietly_and_writes_nothing(export):
     source = export.save(notebook(code(press)))
     command = [sys.executable, "-m", "warplab.cli", "export", source, "--out", export.out]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (130, "[1/1] Running mine.ipynb\n")
+    assert (done.returncode, done.stderr.splitlines()[1:]) == (130, ["[1/1] Running mine.ipynb"])
     assert not export.out.exists()
 
 
@@ -136,4 +136,5 @@ def test_mistakes_on_the_command_line_fail_before_anything_runs(export):
     assert "The lessons are 1" in export.refusal("1", "9")
     assert "2 notebooks" in export.refusal("1", export.save(lesson(), "01_small.ipynb"))
     export.out.write_text("a file")
-    assert export.refusal("1").startswith(f"warplab: {export.out} is not a folder")
+    said = export.refusal("1")
+    assert f"warplab: {export.out} is not a folder" in said and "Running" not in said

@@ -9,6 +9,8 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from warplab.cli._notebooks import add_time_limit, name_courses
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -23,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--solutions", action="store_true", help="add hints and answers")
     add("--no-run", action="store_true", help="print the outputs that the notebook has saved")
     add("--paper", type=str.lower, choices=["a4", "letter"], default="a4")
+    add_time_limit(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -36,8 +39,11 @@ def run(arguments: argparse.Namespace) -> int:
         solutions=arguments.solutions,
         run=not arguments.no_run,
         paper=arguments.paper,
+        cell_seconds=arguments.cell_timeout,
     )
     say = partial(print, file=sys.stderr)
-    for path in export(chosen or whole_course(options, say), options, say, bind=not chosen):
+    sources = chosen or whole_course(options, say)
+    name_courses(sources)
+    for path in export(sources, options, say, bind=not chosen):
         print(path, flush=True)
     return 0

@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import chdir, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from nbformat import NotebookNode
 
 from helpers import paths
 from helpers.lab import START_PAGE
-from helpers.modes import Mode
+from helpers.modes import CELL_SECONDS, Mode
 from helpers.pictures.fonts import INSTALL_CJK, first_cjk
 from warplab import running
 from warplab.export import ExportError
@@ -36,6 +36,7 @@ class Options:
     solutions: bool = False
     run: bool = True
     paper: str = "a4"
+    cell_seconds: float = CELL_SECONDS
 
     def target(self, stem: str) -> Path:
         """Solutions get a name of their own, so they never take the place of a student's file."""
@@ -56,7 +57,7 @@ def export(
     sources: Sequence[Path], options: Options, say: Callable[[str], None], bind: bool = False
 ) -> Iterator[Path]:
     """Write a handout of each notebook, and with `bind` one PDF of all. Yields each new file."""
-    editions = [Edition(_read(path), path, options.solutions, say) for path in sources]
+    editions = [_edition(running.read_notebook(path), path, options, say) for path in sources]
     _check_first(editions, options)
     documents: list[Document] = []
     for number, edition in enumerate(editions, 1):
@@ -64,19 +65,41 @@ def export(
             say(f"[{number}/{len(editions)}] Running {edition.path.name}")
             environment = {"PYTHONSTARTUP": str(_STARTUP)}
             edition.notebook = running.run_notebook(
-                edition.notebook, edition.path, Mode.HANDOUT, environment
+                edition.notebook, edition.path, Mode.HANDOUT, environment, options.cell_seconds
             )
+        content = _handout(edition, options, say, documents)
+        yield _write(options.target(edition.path.stem), content)
+    if bind and options.format == "pdf" and len(documents) > 1:
+        yield _write(options.target(BOUND_NAME), _render(documents, options, lambda _: None))
+
+
+def from_saved(
+    notebook: NotebookNode, path: Path, options: Options, say: Callable[[str], None]
+) -> bytes:
+    """The handout of a notebook as it stands. `path` says where its course and images are."""
+    return _handout(_edition(notebook, path, options, say), options, say, [])
+
+
+def _edition(
+    notebook: NotebookNode, path: Path, options: Options, say: Callable[[str], None]
+) -> Edition:
+    path = path.absolute()
+    with chdir(running.course_of(path)):
+        return Edition(_checked(notebook, path), path, options.solutions, say)
+
+
+def _handout(
+    edition: Edition, options: Options, say: Callable[[str], None], documents: list[Document]
+) -> bytes:
+    """The content of one file. What is laid out for it is added to `documents`."""
+    with chdir(running.course_of(edition.path)):  # where its solutions are looked for
         edition.refuse_solved()
         if options.run or options.format != "ipynb":
             _check_outputs(edition, options, say)
         if options.format == "ipynb":
-            content = (nbformat.writes(edition.as_notebook()) + "\n").encode()
-        else:
-            documents.append(lay_out(edition, say))
-            content = _render(documents[-1:], options, say)
-        yield _write(options.target(edition.path.stem), content)
-    if bind and options.format == "pdf" and len(documents) > 1:
-        yield _write(options.target(BOUND_NAME), _render(documents, options, lambda _: None))
+            return (nbformat.writes(edition.as_notebook()) + "\n").encode()
+        documents.append(lay_out(edition, say))
+    return _render(documents[-1:], options, say)
 
 
 def _render(documents: Sequence[Document], options: Options, say: Callable[[str], None]) -> bytes:
@@ -86,13 +109,12 @@ def _render(documents: Sequence[Document], options: Options, say: Callable[[str]
 
 
 def _write(target: Path, content: bytes) -> Path:
-    paths.write_whole(target, content)
+    running.write_file(target, content)
     return target
 
 
-def _read(path: Path) -> NotebookNode:
+def _checked(notebook: NotebookNode, path: Path) -> NotebookNode:
     """A notebook in today's format, with nothing missing that the later steps count on."""
-    notebook = running.read_notebook(path)
     notebook.nbformat_minor = max(notebook.nbformat_minor, 5)  # the first with ids for cells
     _, notebook = nbformat.validator.normalize(notebook)
     for error in nbformat.validator.iter_validate(notebook, relax_add_props=True):

@@ -1,8 +1,8 @@
 """A handout, or the bound course, as a PDF."""
 
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -51,6 +51,18 @@ def _without_glyph(text: str) -> list[str]:
     return sorted(wanted - {"\ufe0f"})
 
 
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(prefix="warplab-") as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise ExportError(
+            f"Typst's files could not be written in {tempfile.gettempdir()}: {error.strerror}. "
+            "Make room there, or set TMPDIR to another folder."
+        ) from None
+
+
 def _compile(folder: Path, text: str) -> bytes:
     (folder / "main.typ").write_text(text, encoding="utf-8")
     return typst.compile(folder / "main.typ", root=folder, font_paths=_fonts())
@@ -89,8 +101,7 @@ def make_pdf(
     if missing := _without_glyph(text):
         say(f"{name}: no font has {' '.join(missing[:10])}, so a box is printed instead.")
     source, preamble = Source(documents), _preamble(documents, paper, solutions, bound)
-    with tempfile.TemporaryDirectory(prefix="warplab-") as scratch:
-        folder = Path(scratch)
+    with _scratch() as folder:
         for document in documents:
             for file, image in document.images.items():
                 (folder / file).write_bytes(image.content)
