@@ -2,10 +2,13 @@
 
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
+_other_kernels: ContextVar[Path | None] = ContextVar("other_kernels", default=None)
 
 
 def installed_course() -> Path:
@@ -25,7 +28,19 @@ def course_folder() -> Path:
 
 def search_path(subfolder: str) -> list[Path]:
     """`subfolder` of the learner's copy, then of the installed course."""
+    if subfolder == "kernels" and (other := _other_kernels.get()):
+        return [other]
     return list(dict.fromkeys([course_folder() / subfolder, installed_course() / subfolder]))
+
+
+@contextmanager
+def kernels_from(folder: Path) -> Iterator[None]:
+    """Within this block, `folder` stands for kernels/."""
+    token = _other_kernels.set(folder)
+    try:
+        yield
+    finally:
+        _other_kernels.reset(token)
 
 
 def find(subfolder: str, path: str | os.PathLike[str]) -> Path:

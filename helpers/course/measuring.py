@@ -31,25 +31,33 @@ from helpers.timing.measurement import watching as watching
 from helpers.timing.results import Benchmark
 
 _BENCHMARK_TAG = "$benchmark"
+_NO_RECORDING = "No recording for this setting"
 _PACKAGES = ("torch", "triton", "tilelang", "ninetoothed", "nvidia-cuda-nvrtc")
 
 
 def measure(
-    name: str, kernels: Any, params: Mapping[str, Any], fn: Callable[[], Any]
+    name: str,
+    kernels: Any,
+    params: Mapping[str, Any],
+    fn: Callable[[], Any],
+    estimated: Callable[[], Any] | None = None,
 ) -> Measurement:
     """Call `fn` on a GPU. Elsewhere, find what `warplab record` stored for these very kernels.
 
     `name` is the recording's file name. `kernels` is what `fn` runs (see `fingerprint`), and
     `params` is all else that the result depends on. `fn` returns JSON-like data, which may hold
     Benchmarks; tuples, arrays and tensors come back as lists. If it raises NeedsGPU, because
-    this card lacks something, the recording stands in.
+    this card lacks something, the recording stands in. If there is none either, as after an edit,
+    `estimated` is called: it returns what `estimate` does, which becomes the result's `estimate`.
 
     The result follows the kernels' files, as what `load` gives does.
     """
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise ValueError(f"A measurement's name has letters, digits, '-' and '_', not {name!r}.")
     plain_params = json.loads(json.dumps(dict(params), default=_param, sort_keys=True))
-    measurement = _Following(partial(_take, name, kernels, plain_params, fn))
+    measurement = _Following(
+        partial(_or_estimate, partial(_take, name, kernels, plain_params, fn), estimated)
+    )
     report(measurement)
     return measurement
 
@@ -64,9 +72,21 @@ class _Following(Measurement):
         vars(self).update(vars(taken), _take=take, _watch=watch)
 
     def __getattribute__(self, name: str) -> Any:
-        if name in ("value", "label", "live") and self._watch.edited(hurried=True):
+        if name in ("value", "label", "live", "estimate") and self._watch.edited(hurried=True):
             _Following.__init__(self, self._take)
         return super().__getattribute__(name)
+
+
+def _or_estimate(
+    take: Callable[[], Measurement], estimated: Callable[[], Any] | None
+) -> Measurement:
+    taken = take()
+    if taken or mode().visits_recordings:
+        return taken
+    if estimated is None:
+        return replace(taken, label=f"{taken.label} Measuring it needs a GPU.")
+    lacking, estimate = taken.label.partition(_NO_RECORDING)[0], estimated()  # what this card lacks
+    return Measurement(None, lacking + estimate.label, estimate=estimate)
 
 
 def _take(name: str, kernels: Any, params: dict[str, Any], fn: Callable[[], Any]) -> Measurement:
@@ -130,8 +150,7 @@ def _recorded(name: str, source: str, outside: str | None, params: dict[str, Any
         return Measurement(_decode(found.value), label)
     edited = "the kernel differs from the recorded one, or its launcher does"
     cause = edited if status == "stale" else "none was made"
-    mend = "Measuring it needs a GPU; `helpers.estimate` can model a launch without one."
-    return Measurement(None, f"No recording for this setting: {cause}. {mend}")
+    return Measurement(None, f"{_NO_RECORDING}: {cause}.")
 
 
 def _log(name: str, source: str, params: dict[str, Any], status: str) -> None:

@@ -20,17 +20,30 @@ WITHIN_HALF_AGAIN = 0.975  # the share within a factor of 1.5
 TESTED_ON = ("H100", "H200")
 
 CLEAR_LEAD = 1 + 2 * MEDIAN_ERROR  # each of two estimates has its error
+MOST_NAMED = 3  # contenders, in the sentence on an edit
 
 
 @dataclass(frozen=True, repr=False)
 class Estimate:
-    """`steps` holds, for each contender, its launches and torch operations in order."""
+    """`steps` holds, for each contender, its launches and torch operations in order.
+
+    `unedited` is the estimate of the same contenders before the learner's edit, if there was one.
+    """
 
     steps: dict[str, list[Step]]
     baseline: str
     card: str
     flops: Work = None
     nbytes: Work = None
+    unedited: "Estimate | None" = None
+
+    @classmethod
+    def joined(cls, parts: Mapping[str, "Estimate"]) -> "Estimate":
+        """One estimate of several that have a single contender each, under new names."""
+        steps = {name: part.steps[part.baseline] for name, part in parts.items()}
+        before = {name: part.unedited for name, part in parts.items() if part.unedited}
+        name, first = next(iter(parts.items()))
+        return cls(steps, name, first.card, unedited=cls.joined(before) if before else None)
 
     def trust(self, name: str) -> Trust:
         """That of the contender's gravest doubt."""
@@ -41,10 +54,18 @@ class Estimate:
         """What the model could not account for, in sentences."""
         return list(dict.fromkeys(d.text for step in self.steps[name] for d in step.doubts))
 
+    def knows(self, name: str) -> bool:
+        """Whether the model has a time for this contender."""
+        return name in self.steps and self.trust(name) is not Trust.NONE
+
     def ms(self, name: str) -> float:
         if self.trust(name) is Trust.NONE:
             raise NeedsGPU(f"Only a GPU can time {name!r}. {' '.join(self.doubts(name))}")
         return float(sum(step.ms for step in self.steps[name]))
+
+    def microseconds(self, name: str) -> str:
+        """The time as it is written, with the mark of its doubts."""
+        return self.trust(name).value + figures(1000 * self.ms(name))
 
     def longest(self, name: str) -> Step:
         """The step that takes the most time, or one whose time is not known."""
@@ -76,6 +97,33 @@ class Estimate:
     def winner(self) -> str | None:
         return self.leaders[0] if len(self.leaders) == 1 < len(self.steps) else None
 
+    def _gains(self) -> dict[str, float]:
+        """Each contender's speed over that of its unedited self, the largest change first."""
+        if (before := self.unedited) is None:
+            return {}
+        gains = {
+            n: before.ms(n) / self.ms(n) for n in self.steps if self.knows(n) and before.knows(n)
+        }
+        return dict(sorted(gains.items(), key=lambda item: -abs(math.log(item[1]))))
+
+    @property
+    def changed(self) -> list[str]:
+        """The contenders whose time the edit has changed by more than the model's error."""
+        return [name for name, gain in self._gains().items() if max(gain, 1 / gain) > CLEAR_LEAD]
+
+    def change(self) -> str:
+        """What the edit did, as a sentence."""
+        if not (gains := self._gains()) or self.unedited is None:
+            return ""
+        if not (names := self.changed[:MOST_NAMED]):
+            return "Your edit makes no difference that the model can tell from its own error."
+        sure = all(e.trust(n) is Trust.USUAL for e in (self, self.unedited) for n in names)
+        effects = ", and ".join(
+            f"“{name}” {max(gain, 1 / gain):,.1f}× {'faster' if gain > 1 else 'slower'}"
+            for name, gain in list(gains.items())[: len(names)]
+        )
+        return f"Your edit {'likely makes' if sure else 'may make'} {effects}."
+
     def _rate(self, work: Work, name: str, unit: float) -> float | None:
         amount = work.get(name) if isinstance(work, Mapping) else work
         return None if amount is None else amount / (self.ms(name) * 1e-3) / unit
@@ -104,9 +152,6 @@ class Estimate:
         return f"No winner: the model cannot tell {', '.join(self.leaders)} apart."
 
     def table(self) -> Table:
-        def known(name: str) -> bool:
-            return self.trust(name) is not Trust.NONE
-
         def rate(name: str, value: float | None) -> str | None:
             sign = self.trust(name).value.replace("≥", "≤")
             return None if value is None else sign + figures(value)
@@ -115,9 +160,9 @@ class Estimate:
             sure = all(self.trust(n) is Trust.USUAL for n in (name, self.baseline))
             return f"{self.speedup(name):.2f}×" if sure else None
 
-        columns: dict[str, Any] = {
-            "estimated ms": lambda n: self.trust(n).value + figures(self.ms(n))
-        }
+        columns: dict[str, Any] = {"estimated ms": self._written_ms}
+        if self.unedited:
+            columns["unedited, estimated ms"] = self.unedited._written_ms
         if len(self.steps) > 1:
             columns["speed-up"] = speedup
         if self.flops is not None:
@@ -127,14 +172,17 @@ class Estimate:
         rows = [
             [
                 name,
-                *(cell(name) if known(name) else None for cell in columns.values()),
+                *(cell(name) if self.knows(name) else None for cell in columns.values()),
                 self.limit(name),
             ]
             for name in self.steps
         ]
         doubts = dict.fromkeys(text for name in self.steps for text in self.doubts(name))
-        note = " ".join(filter(None, [self.label, self.verdict(), *doubts]))
+        note = " ".join(filter(None, [self.label, self.verdict(), self.change(), *doubts]))
         return Table(["kernel", *columns, "bound by"], rows, note)
+
+    def _written_ms(self, name: str) -> str | None:
+        return self.trust(name).value + figures(self.ms(name)) if self.knows(name) else None
 
     def picture(self, name: str | None = None) -> "Picture":
         """A profiler's summary of a contender's longest launch; by default the first one's."""

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from helpers.pictures.estimates import draw_estimates, estimated_rows, explain_estimates
 from helpers.pictures.style import INK, PEER, USEFUL, Picture, note_panel
 from helpers.timing.measurement import Measurement
 from helpers.timing.results import Benchmark
@@ -13,10 +14,25 @@ HOW_TO_READ_BARS = "Each whisker spans the middle half of the rounds."
 
 
 def absent(measurement: Measurement, height: float = 1.0) -> Picture:
-    """In place of a plot of a measurement that has no value: the reason why."""
-    picture = Picture(height=height)
-    note_panel(picture.subplots(), measurement.label)
+    """In place of a plot of a measurement that has no value: its estimate, or the reason why."""
+    picture = Picture(height=height_without(measurement, height))
+    draw_absent(picture.subplots(), measurement)
     return picture
+
+
+def height_without(measurement: Measurement, least: float = 1.0) -> float:
+    """The inches that `draw_absent` needs."""
+    rows = estimated_rows(measurement.estimate) if measurement.estimate else 0
+    return max(least, 1.0 + 0.25 * rows)
+
+
+def draw_absent(axes: Axes, measurement: Measurement) -> None:
+    if (estimate := measurement.estimate) is None:
+        note_panel(axes, measurement.label)
+        return
+    draw_estimates(axes, estimate)
+    if isinstance(axes.figure, Picture):
+        explain_estimates(axes.figure, measurement.label, estimate)
 
 
 def rate(result: Benchmark, name: str) -> tuple[float, float, float, str]:
@@ -34,9 +50,9 @@ def draw_bars(
     names: Sequence[str] | None = None,
     peers: Collection[str] = (),
 ) -> None:
-    """A bar for each contender of a measured Benchmark, or the reason why there is none."""
+    """A bar for each contender of a measured Benchmark, or what `draw_absent` puts instead."""
     if timing.value is None:
-        note_panel(axes, timing.label)
+        draw_absent(axes, timing)
         return
     names = list(names or timing.value.samples)
     values, lows, highs, units = zip(*(rate(timing.value, name) for name in names), strict=True)
@@ -52,8 +68,9 @@ def draw_bars(
 
 def bar_chart(timing: Measurement, title: str, peers: Collection[str] = ()) -> Picture:
     """A measured Benchmark as a figure of its own; `peers` are drawn in grey."""
-    rows = len(timing.value.samples) if timing.value else 1
-    picture = Picture(height=1.0 + 0.32 * rows)
+    picture = Picture(
+        height=1.0 + 0.32 * len(timing.value.samples) if timing else height_without(timing, 1.3)
+    )
     axes = picture.subplots()
     axes.set_title(title)
     draw_bars(axes, timing, peers=peers)

@@ -4,7 +4,7 @@ from shutil import copytree
 import pytest
 import torch
 
-from helpers import NeedsGPU, devices, edits, load, measure, paths
+from helpers import NeedsGPU, devices, edits, estimate, load, measure, paths
 from helpers.course import measuring, recordings
 from helpers.course.fingerprints import fingerprint
 from helpers.timing.results import Benchmark
@@ -157,3 +157,16 @@ def test_a_file_that_cannot_be_read_is_named_and_kept(file, record, text, words)
 def test_a_name_is_not_a_path():
     with pytest.raises(ValueError, match="name"):
         measure("../test", KERNEL, {}, never)
+
+
+def test_an_estimate_stands_in_only_where_there_is_no_recording(record):
+    def estimated(text):
+        return lambda: estimate({"f": lambda: load(text).f[1, 32](torch.zeros(1, dtype=torch.int))})
+
+    record("test", KERNEL, {}, lambda: 1.5)
+    assert measure("test", KERNEL, {}, never, never).value == 1.5
+    other = KERNEL.replace("1", "2")
+    timing = measure("test", other, {}, never, estimated(other))
+    assert not timing and timing.estimate.limit("f") == "launch"
+    assert timing.label.startswith("Estimated for the H200, not measured")
+    assert repr(timing).count("not measured") == 1 and "estimated ms" in timing._repr_html_()

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from helpers.estimating.results import Estimate
 from helpers.pictures import style
 from helpers.pictures.banks import banks_height, draw_banks
 from helpers.pictures.lettering import write
-from helpers.pictures.style import Picture, note_panel
-from helpers.pictures.timings import HOW_TO_READ_BARS, draw_bars
+from helpers.pictures.style import Picture
+from helpers.pictures.timings import HOW_TO_READ_BARS, draw_absent, draw_bars
 from helpers.timing.measurement import Measurement
 from warplab.lessons.hierarchy.gpu import card
 
@@ -30,7 +31,11 @@ def bottleneck_chart(runs: Mapping[int, tuple[Any, Measurement]], scale: float) 
     axes.set_title("The slower of two things sets the pace")
     gpu, timings = card(), [timing for _, timing in runs.values()]
     if lacking := [measurement for measurement in (gpu, *timings) if not measurement]:
-        note_panel(axes, lacking[0].label)
+        parts = {
+            f"pad {pad}": timing.estimate for pad, (_, timing) in runs.items() if timing.estimate
+        }
+        estimate = Estimate.joined(parts) if parts else None
+        draw_absent(axes, Measurement(None, lacking[0].label, estimate=estimate))
         return picture
 
     ways = [t.loads.shared_wavefronts / t.loads.shared_requests for t, _ in runs.values()]
@@ -73,7 +78,7 @@ def ladder_chart(traces: Mapping[str, Any], timing: Measurement) -> Picture:
     counts.tick_params(length=0)
     counts.spines[:].set_visible(False)
     counts.set_title("Counted, on a small matrix")
-    bars.set_title("Measured, on a large one")
+    bars.set_title(f"{'Estimated' if timing.estimate else 'Measured'}, on a large one")
     draw_bars(bars, timing, names, peers=["copy"])
     picture.caption("✗ marks a count above its ideal. Requests are global and shared together.")
     if timing:

@@ -17,7 +17,7 @@ from helpers.pictures.style import (
     USEFUL_PALE,
     Picture,
 )
-from helpers.pictures.timings import HOW_TO_READ_BARS, absent, draw_bars, rate
+from helpers.pictures.timings import HOW_TO_READ_BARS, absent, draw_bars, height_without, rate
 from helpers.timing.measurement import Measurement
 from helpers.timing.results import Benchmark
 
@@ -154,8 +154,8 @@ def rounds_picture(timing: Measurement, name: str, rounds: int) -> Picture:
 
 def read_path_picture(timings: Mapping[str, Measurement]) -> Picture:
     """A panel of bars for each run of the micro-benchmark, on one scale."""
-    picture = Picture(height=2.3)
-    panels = picture.subplots(1, len(timings), sharex=True)
+    picture = Picture(height=max(height_without(timing, 2.3) for timing in timings.values()))
+    panels = picture.subplots(1, len(timings), sharex=all(timings.values()))
     for axes, (title, timing) in zip(panels, timings.items(), strict=True):
         draw_bars(axes, timing)
         axes.set_title(title)
@@ -163,6 +163,6 @@ def read_path_picture(timings: Mapping[str, Measurement]) -> Picture:
         longest = max(1000 * result.ms(name) for result in results for name in result.samples)
         panels[0].set_xlim(0, 1.2 * longest)
         picture.caption(f"Shorter is faster. {HOW_TO_READ_BARS}")
-    for timing in timings.values():
+    for timing in filter(None, timings.values()):
         picture.caption(timing.label)
     return picture

@@ -47,7 +47,7 @@ def tuning_picture(config: Any, kernel: Any, measured: Measurement, traced: Any 
     room.set_xlabel(f"limited by {' and '.join(fit.limited_by)}")
 
     times = measured.value and measured.value["times"]
-    draw_bars(speed, Measurement(times, measured.label), peers=["cuBLAS"])
+    draw_bars(speed, Measurement(times, measured.label) if times else measured, peers=["cuBLAS"])
     spills = f" Each thread spills {used['spills']} bytes." if used["spills"] else ""
     picture.caption(
         f"Left: each bar is all that one SM has, and each blue piece is one block's share.{spills}"

@@ -18,6 +18,7 @@ from helpers.loading import load
 from helpers.timing.measurement import Measurement
 from helpers.timing.results import Benchmark
 from helpers.timing.runner import benchmark
+from warplab.lessons.hierarchy import estimates
 
 MIB = KIB * KIB
 LINE = 128  # bytes in a cache line
@@ -110,8 +111,9 @@ def waves(blocks_per_sm: float, extra_blocks: int) -> Measurement:
     return measure("hierarchy-waves", kernel, params, run)
 
 
-def divergence(kernel: Kernel) -> Measurement:
-    """A Benchmark of `kernel(out, a, b, run, steps)`, with a contender for each run."""
+def divergence(kernel: Kernel, chosen: int = 8) -> Measurement:
+    """A Benchmark of `kernel(out, a, b, run, steps)`, with a contender for each run. An edited
+    kernel is estimated at the `chosen` run, and at 32."""
     blocks, threads, steps = 4096, 256, 1024
 
     def run() -> Benchmark:
@@ -119,7 +121,9 @@ def divergence(kernel: Kernel) -> Measurement:
         calls = {str(n): partial(kernel[blocks, threads], out, a, b, n, steps) for n in RUNS}
         return benchmark(calls, baseline="32", rounds=ROUNDS)
 
-    return measure("hierarchy-divergence", kernel, {"runs": RUNS, "steps": steps}, run)
+    runs = sorted({chosen, WARP})
+    estimated = partial(estimates.divergence, kernel, runs, (blocks, threads), steps)
+    return measure("hierarchy-divergence", kernel, {"runs": RUNS, "steps": steps}, run, estimated)
 
 
 def ring(nbytes: int, device: torch.device) -> torch.Tensor:
@@ -208,7 +212,10 @@ def latency_hiding() -> Measurement:
         timing = benchmark(calls, nbytes=STREAMED, rounds=ROUNDS)
         return {"timing": timing, "sms": _properties().multi_processor_count}
 
-    return measure("hierarchy-hiding", lib, {"warps": RESIDENT_WARPS, "loads": LOADS}, run)
+    params = {"warps": RESIDENT_WARPS, "loads": LOADS}
+    return measure(
+        "hierarchy-hiding", lib, params, run, partial(estimates.latency_hiding, STREAMED)
+    )
 
 
 def block_sizes() -> Measurement:
@@ -225,11 +232,13 @@ def block_sizes() -> Measurement:
             "short": benchmark(short, nbytes=2 * STREAMED, rounds=ROUNDS),
         }
 
-    return measure("hierarchy-blocks", [lib, copy], {"warps": BLOCK_WARPS}, run)
+    estimated = partial(estimates.block_sizes, STREAMED)
+    return measure("hierarchy-blocks", [lib, copy], {"warps": BLOCK_WARPS}, run, estimated)
 
 
-def bandwidth(lib: Any, offset: int) -> Measurement:
-    """A Benchmark of `lib["pick<T>"](out, x, stride, offset)`: "floats,stride" for each pair."""
+def bandwidth(lib: Any, offset: int, chosen: tuple[int, int] = (1, 4)) -> Measurement:
+    """A Benchmark of `lib["pick<T>"](out, x, stride, offset)`: "floats,stride" for each pair.
+    An edited kernel is estimated at the `chosen` pair, and at its stride 1."""
     threads = 256
 
     def run() -> Benchmark:
@@ -243,7 +252,11 @@ def bandwidth(lib: Any, offset: int) -> Measurement:
                 useful[f"{floats},{stride}"] = 2 * 4 * floats * blocks * threads
         return benchmark(calls, nbytes=useful, rounds=ROUNDS)
 
-    return measure("hierarchy-coalescing", lib, {"offset": offset, "strides": STRIDES}, run)
+    estimated = partial(
+        estimates.bandwidth, lib, VECTORS[chosen[0]], sorted({1, chosen[1]}), offset
+    )
+    params = {"offset": offset, "strides": STRIDES}
+    return measure("hierarchy-coalescing", lib, params, run, estimated)
 
 
 def copies() -> Measurement:

@@ -16,9 +16,9 @@ from helpers.pictures.style import (
     SERIES,
     USEFUL,
     Picture,
-    note_panel,
     plain_log_axis,
 )
+from helpers.pictures.timings import draw_absent
 from helpers.timing.measurement import Measurement
 from warplab.lessons.hierarchy import gpu
 from warplab.lessons.hierarchy.bars import WASTE, draw_columns, measured
@@ -175,10 +175,11 @@ def coalescing(trace: Any, timing: Measurement, stride: int, floats: int) -> Pic
     picture.caption(draw_sectors(panels["A"], trace, kind="load"))
     useful = _draw_count(panels["B"], load, trace.where(space="global", kind="store").worst())
     speed = panels["C"]
-    speed.set_title(f"Measured: useful GB/s with {gpu.VECTORS[floats]}")
     if not timing:
-        note_panel(speed, timing.label)
+        speed.set_title(f"Picking 32 MiB with {gpu.VECTORS[floats]}")
+        draw_absent(speed, timing)
         return picture
+    speed.set_title(f"Measured: useful GB/s with {gpu.VECTORS[floats]}")
     rates = [timing.value.gbps(f"{floats},{each}") for each in gpu.STRIDES]
     draw_columns(speed, gpu.STRIDES, rates, "{:,.0f}", stride)
     best = max(map(timing.value.gbps, timing.value.samples))

@@ -20,8 +20,8 @@ from helpers.pictures.style import (
     TINTS,
     USEFUL,
     Picture,
-    note_panel,
 )
+from helpers.pictures.timings import draw_absent
 from helpers.timing.measurement import Measurement
 from helpers.timing.results import Benchmark
 from warplab.lessons.hierarchy.bars import WASTE, draw_columns, measured
@@ -101,10 +101,10 @@ def divergence(trace: Any, timing: Measurement, run: int) -> Picture:
     )
     if len(passes) > MOST_PASSES:
         picture.caption(f"These are the first {MOST_PASSES} rows of {len(passes)}.")
-    time.set_title("Time, against run = 32")
     if not timing:
-        note_panel(time, timing.label)
+        draw_absent(time, timing)
         return picture
+    time.set_title("Time, against run = 32")
     runs = list(timing.value.samples)
     draw_columns(time, runs, [1 / timing.value.speedup(name) for name in runs], "{:.1f}", run)
     time.set(xlabel="run")

@@ -14,7 +14,6 @@ from helpers.pictures.style import (
     WASTED,
     WASTED_HATCH,
     Picture,
-    note_panel,
     plain_log_axis,
 )
 from helpers.pictures.timings import HOW_TO_READ_BARS, absent, draw_bars
@@ -63,11 +62,10 @@ def costs_picture(chosen: Costs, default: Costs, timing: Measurement) -> Picture
 
 def trials_picture(trials: Measurement, side: int) -> Picture:
     """Every setting that the autotuner timed, fastest first."""
-    picture = Picture(height=5.2 if trials else 1.5)
-    axes = picture.subplots()
     if not trials:
-        note_panel(axes, trials.label)
-        return picture
+        return absent(trials, height=1.5)
+    picture = Picture(height=5.2)
+    axes = picture.subplots()
     ranked = sorted(trials.value, key=lambda trial: trial["ms"])
     names = [_setting(trial) for trial in ranked]
     microseconds = [1000 * trial["ms"] for trial in ranked]

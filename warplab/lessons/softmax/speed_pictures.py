@@ -7,7 +7,7 @@ from matplotlib.patches import Rectangle
 from helpers.pictures import style
 from helpers.pictures.checked import CHECKED_FIRST, with_check
 from helpers.pictures.style import Picture
-from helpers.pictures.timings import HOW_TO_READ_BARS, draw_bars
+from helpers.pictures.timings import HOW_TO_READ_BARS, draw_absent, draw_bars
 from helpers.timing.measurement import Measurement
 from warplab.lessons.softmax.generated import BlockCost
 from warplab.lessons.softmax.timings import WIDTH, WIDTHS, large
@@ -67,7 +67,9 @@ def tile_costs(cost: BlockCost, timing: Measurement) -> Picture:
         title += f": {timing.value.speedup('tl_softmax'):.2f} of a copy's speed"
     bars.set_title(title)
     draw_bars(bars, timing, peers=("copy", "torch.softmax"))
-    picture.caption(f"The counts are of the sm_80 code. {RATES} {HOW_TO_READ_BARS}")
+    picture.caption(
+        "The counts are of the sm_80 code." + f" {RATES} {HOW_TO_READ_BARS}" * bool(timing)
+    )
     return with_check(picture, cost.result)
 
 
@@ -76,7 +78,7 @@ def bandwidth(timing: Measurement) -> Picture:
     picture = Picture(height=3.9)
     axes = picture.subplots()
     if not timing:
-        style.note_panel(axes, timing.label)
+        draw_absent(axes, timing)
         return picture
     places = range(len(WIDTHS))
     for level, words in ((1, "one read, one write"), (2 / 3, "two reads, one write")):

@@ -8,12 +8,14 @@ from functools import partial
 import torch
 
 from helpers import LimitError, benchmark, device, load, measure
+from helpers.estimating.results import Estimate
 from helpers.tables import Table
 from helpers.timing.measurement import Measurement
 from helpers.timing.results import Benchmark
+from warplab.lessons.softmax import estimates
 from warplab.lessons.softmax.accuracy import RTOL, Softmax, compare, relative_error
+from warplab.lessons.softmax.estimates import SOLUTION, TUNED
 
-SOLUTION, TUNED = "softmax/solution.py", "softmax/tuned.py"
 FIVE_SHAPES = [(1, 1), (3, 7), (16, 256), (17, 513), (64, 4096)]
 ELEMENTS = 2**27  # 512 MiB of float32: far more than any cache holds
 WIDTH = 4096
@@ -66,7 +68,9 @@ def large(width: int = WIDTH) -> tuple[int, int]:
 
 def against_a_copy(name: str, function: Softmax) -> Measurement:
     params = {"name": name, "shape": large()}
-    return measure("softmax-steps", function, params, lambda: race({name: function}, large(), 10))
+    on_gpu = partial(race, {name: function}, large(), 10)
+    estimated = partial(estimates.in_torch, name, function, large())
+    return measure("softmax-steps", function, params, on_gpu, estimated)
 
 
 def check_tile(BLOCK_N: int, BLOCK_M: int, threads: int) -> None:
@@ -86,7 +90,8 @@ def compile_tiles(BLOCK_N: int, BLOCK_M: int, threads: int) -> None:
 def of_tiles(**tiles: int) -> Measurement:
     kernels = {"tl_softmax": partial(load(SOLUTION).tl_softmax, **tiles)}
     params = {"shape": large(), **tiles}
-    return measure("softmax-tiles", SOLUTION, params, lambda: race(kernels, large(), 8))
+    estimated = partial(estimates.of_tiles, large(), **tiles)
+    return measure("softmax-tiles", SOLUTION, params, partial(race, kernels, large(), 8), estimated)
 
 
 def by_width() -> Measurement:
@@ -96,21 +101,25 @@ def by_width() -> Measurement:
         [SOLUTION, TUNED],
         {"elements": ELEMENTS, "widths": WIDTHS},
         lambda: race_shapes([large(width) for width in WIDTHS], 10),
+        partial(estimates.at_shapes, [large(width) for width in (256, WIDTH, 32768)]),
     )
 
 
 def five_shapes() -> Table:
-    """Errors are found here and now; times come from a GPU, or its recording."""
+    """Errors are found here and now; times come from a GPU, its recording, or the model."""
     timing = measure(
         "softmax-shapes",
         [SOLUTION, TUNED],
         {"shapes": FIVE_SHAPES},
         lambda: race_shapes(FIVE_SHAPES, 30),
+        partial(estimates.at_shapes, FIVE_SHAPES),
     )
-    return shapes_table(timing.value or [None] * len(FIVE_SHAPES), timing.label)
+    return shapes_table(timing.value or [None] * len(FIVE_SHAPES), timing.label, timing.estimate)
 
 
-def shapes_table(results: Sequence[Benchmark | None], label: str) -> Table:
+def shapes_table(
+    results: Sequence[Benchmark | None], label: str, estimate: Estimate | None = None
+) -> Table:
     kernels, rows = course_kernels(), []
     for shape, result in zip(FIVE_SHAPES, results, strict=True):
         x = torch.randn(shape, device=device)
@@ -118,9 +127,16 @@ def shapes_table(results: Sequence[Benchmark | None], label: str) -> Table:
             y = kernel(x)
             verdict, error = "PASS" if compare(y, x) else "FAIL", f"{relative_error(y, x):.1e}"
             times = [result and f"{1000 * result.ms(n):.1f}" for n in (name, "torch.softmax")]
+            if estimate:
+                key, pair = estimates.label(name, shape), (estimate, estimate.unedited)
+                times = [one.microseconds(key) if one and one.knows(key) else None for one in pair]
+                times.append(estimate.limit(key))
             rows.append([f"{shape[0]} × {shape[1]}", name, verdict, error, *times])
+    speeds = ["GPU time, µs", "torch.softmax, µs"]
+    if estimate:
+        speeds = ["estimated µs", "unedited, estimated µs", "bound by"]
     return Table(
-        ["shape", "kernel", "result", "relative error", "GPU time, µs", "torch.softmax, µs"],
+        ["shape", "kernel", "result", "relative error", *speeds],
         rows,
         note=f"PASS is a relative error under {RTOL:.0e} in every element. {label}",
     )

@@ -1,0 +1,121 @@
+"""A learner with no GPU edits the kernels of lessons 1 to 5, and every timing is an estimate."""
+
+import shutil
+
+import pytest
+
+from helpers import paths
+from helpers.modes import Mode
+from warplab.running import read_notebook, run_notebook
+
+# For each lesson: its edits, as (a file of kernels/ or "cell", old, new); the cells that only set
+# things up; and the cells that time, each with what it must say. Some of its text names a cell.
+LESSONS = {
+    "01_gpu_hierarchy": (
+        [
+            ("cell", "y[i] = factor * x[i];\n    }", "y[i] = x[i] * factor;\n    }"),
+            (
+                "cell",
+                "k < steps; ++k) value = value * 0.25f",
+                "k < steps; k++) value = value * 0.25f",
+            ),
+            ("cell", "out[i] = x[i * stride + offset]", "out[i] = x[offset + i * stride]"),
+            ("hierarchy/add_up.cu", "#pragma unroll 1", "#pragma unroll 4"),
+        ],
+        ["%%cuda first", "%%cuda fork", "%%cuda strided", "walk = gpu.latency()", "N = 2**26"],
+        {
+            "def divergence(": "no difference",
+            "gpu.latency_hiding()": "Your edit",
+            "gpu.block_sizes()": "Your edit",
+            "def coalescing(": "no difference",
+            "def time_scale(": "no difference",
+        },
+    ),
+    "02_smem_banks_swizzle": (
+        [("transpose/tiled.cu", "tile[32][32 + PAD]", "tile[32][33 + PAD]")],
+        ["def counted(", "def timed("],
+        {
+            'speeds("naive", "tiled")': "likely makes “tiled”",
+            "def padding(": "Your edit",
+            "plots.bottleneck_chart(": "likely makes “pad 32”",
+            "plots.ladder_chart(": "likely makes “tiled”",
+        },
+    ),
+    "03_hgemm_ablation": (
+        [
+            ("ablation/cuda_cores.cuh", "for (size_t i = 0; i < k;", "for (int i = 0; i < k;"),
+            (
+                "ablation/hgemm.cuh",
+                "    Accumulator<Cfg> sum;",
+                "    __syncthreads();\nAccumulator<Cfg> sum;",
+            ),
+            ("ablation/read_path.cuh", "extern __shared__", "__syncthreads(); extern __shared__"),
+        ],
+        ["def operands(", "def counted(", "def as_stored("],
+        {
+            "def against_cublas(": "Your edit",
+            "def contest(": "no difference",
+            "def time_reads(": "no difference",
+            "def tune(": "no difference",
+        },
+    ),
+    "04_tilelang_softmax": (
+        [
+            ("cell", "terms = (x - peak).exp()", "terms = (x - peak).exp().clone().clone()"),
+            ("softmax/solution.py", "T.fill(total, 0)", "T.clear(total)"),
+        ],
+        ["scores = ", "def stable_softmax(", "def lse_softmax(", "solution = load("],
+        {
+            "timings.against_a_copy(": "may make “stable_softmax”",
+            "def tile_sizes(": "no difference",
+            "timings.five_shapes()": "unedited, estimated",
+        },
+    ),
+    "05_ninetoothed_gemm": (
+        [("nt_gemm/ninetoothed_gemm.py", "num_stages=stages)", "num_stages=1)")],
+        ["tuned = load("],
+        {
+            "def tiles(": "Your edit",
+            "def autotuning(": "Your edit",
+            '"nt_gemm-sweep"': "Your edit",
+            '"nt_gemm-languages"': "may make “NineToothed”",
+        },
+    ),
+}
+
+
+def edited(lesson, course):
+    """The lesson's needed cells after its edits, and the notebook's path."""
+    edits, setting_up, timing = LESSONS[lesson]
+    for folder in ("kernels", "notebooks"):
+        shutil.copytree(paths.installed_course() / folder, course / folder, dirs_exist_ok=True)
+    path = course / "notebooks" / f"{lesson}.ipynb"
+    notebook = read_notebook(path)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    wanted = ["%load_ext helpers", *setting_up, *timing]
+    places = {next(i for i, cell in enumerate(code) if text in cell.source) for text in wanted}
+    notebook.cells = [code[place] for place in sorted(places)]
+    for file, old, new in edits:
+        if file == "cell":
+            cell = next(cell for cell in notebook.cells if old in cell.source)
+            cell.source = cell.source.replace(old, new)
+        else:
+            text = (course / "kernels" / file).read_text()
+            assert old in text
+            (course / "kernels" / file).write_text(text.replace(old, new))
+    for cell in notebook.cells:  # an experiment's picture keeps its words only when it is called
+        if "experiment(" in cell.source:
+            cell.source += "()"
+    return notebook, path
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("lesson", LESSONS)
+def test_each_timing_of_an_edited_kernel_is_estimated_beside_the_original(lesson, course):
+    done = run_notebook(*edited(lesson, course), Mode.STATIC, {"WARPLAB_DEVICE": "cpu"})
+    for text, verdict in LESSONS[lesson][2].items():
+        cell = next(cell for cell in done.cells if text in cell.source)
+        said = " ".join(cell.outputs[-1].data["text/plain"].split())
+        assert "Estimated for the H200, not measured" in said, text
+        assert verdict in said, text
+        assert "FAIL" not in said and "recorded on" not in said, text

@@ -1,0 +1,115 @@
+"""The course's kernels as they are shipped, so that an edit is estimated beside its original.
+
+A learner may edit the only copy there is, so the texts are kept in unedited.json.
+After changing one of them for good, run `python -m warplab.unedited`.
+"""
+
+import hashlib
+import json
+import linecache
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import cache, reduce
+from pathlib import Path
+from typing import Any
+
+from helpers import edits, estimate, load, paths
+from helpers.course.fingerprints import fingerprint
+from helpers.estimating.results import Estimate
+from helpers.timing.runner import Contender
+
+STORE = Path(__file__).with_suffix(".json")
+FOLDERS = ("ablation", "common", "hierarchy", "nt_gemm", "softmax", "transpose")
+# The cells that a lesson times: for each name, its notebook and the cell's first line.
+CELLS = {
+    "first": ("01_gpu_hierarchy", "%%cuda first"),
+    "fork": ("01_gpu_hierarchy", "%%cuda fork"),
+    "strided": ("01_gpu_hierarchy", "%%cuda strided"),
+    "stable_softmax": ("04_tilelang_softmax", "def stable_softmax(x):"),
+}
+
+Launches = Callable[[], Mapping[str, Contender]]
+
+# While the learner's launches are made: the cells found edited. While the originals are: None.
+_edited_cells: ContextVar[list[str] | None] = ContextVar("edited_cells", default=None)
+
+
+def estimate_edit(launches: Launches, **work: Any) -> Estimate:
+    """Estimate `launches()`, and if its kernels were edited, the same launches of the originals.
+
+    `launches` takes its kernels from `load` and `from_cell` each time that it is called.
+    """
+    cells: list[str] = []
+    token = _edited_cells.set(cells)
+    try:
+        with edits.using() as used:
+            yours = estimate(launches(), **work)
+    finally:
+        _edited_cells.reset(token)
+    if cells or any(_differs(*file) for watch in used for file in watch.files.items()):
+        # The learner may have added something, such as a switch, that the originals cannot do.
+        with suppress(LookupError, TypeError, ValueError), paths.kernels_from(_folder()):
+            calls = {name: call for name, call in launches().items() if name in yours.steps}
+            return replace(yours, unedited=estimate(calls))
+    return yours
+
+
+def from_cell(yours: Any, name: str) -> Any:
+    """`yours`, or for the originals' turn, what the shipped cell defines, as in "fork.two_ways"."""
+    cell, *attributes = name.split(".")
+    original = reduce(getattr, attributes, _run_cell(cell))
+    if (edited := _edited_cells.get()) is None:
+        return original
+    if fingerprint(yours) != fingerprint(original):
+        edited.append(name)
+    return yours
+
+
+def _differs(file: str, text: str) -> bool:
+    for root in map(Path.resolve, paths.search_path("kernels")):
+        if Path(file).is_relative_to(root):
+            return _stored()["files"].get(str(Path(file).relative_to(root))) != text.split("\n")
+    return False
+
+
+@cache
+def _stored() -> dict[str, dict[str, list[str]]]:
+    return json.loads(STORE.read_bytes())
+
+
+def _folder() -> Path:
+    """The shipped files, on disk for the compilers."""
+    folder = paths.cache_folder() / "unedited" / hashlib.sha256(STORE.read_bytes()).hexdigest()[:16]
+    for name, lines in _stored()["files"].items():
+        if not (folder / name).exists():
+            paths.write_whole(folder / name, "\n".join(lines).encode())
+    return folder
+
+
+@cache
+def _run_cell(name: str) -> Any:
+    lines = _stored()["cells"][name]
+    if lines[0].startswith("%%cuda"):
+        return load("\n".join(["", *lines[1:]]))
+    file, names = f"<unedited {name}>", dict[str, Any]()
+    linecache.cache[file] = (0, None, [f"{line}\n" for line in lines], file)  # for `fingerprint`
+    exec(compile("\n".join(lines), file, "exec"), names)
+    return names[name]
+
+
+def texts_of(course: Path) -> dict[str, dict[str, list[str]]]:
+    """What the store holds for this course folder."""
+    root, cells = course / "kernels", {}
+    files = sorted(f for name in FOLDERS for f in (root / name).iterdir() if f.is_file())
+    for name, (lesson, first_line) in CELLS.items():
+        notebook = json.loads((course / "notebooks" / f"{lesson}.ipynb").read_bytes())
+        sources = ("".join(cell["source"]).split("\n") for cell in notebook["cells"])
+        cells[name] = next(lines for lines in sources if lines[0] == first_line)
+    texts = {str(file.relative_to(root)): paths.read_source(file).split("\n") for file in files}
+    return {"files": texts, "cells": cells}
+
+
+if __name__ == "__main__":
+    STORE.write_text(json.dumps(texts_of(paths.installed_course()), indent=0) + "\n")
