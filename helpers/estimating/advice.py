@@ -62,6 +62,11 @@ def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card) 
             if warps <= occupancy.warp_slots / 4:
                 return f"{sentence[:-1]}; or give an SM more warps than its {warps}."
             return sentence
+        diagnosis, _, cure = (
+            _FOR_UNIT.get(limit) or _for_memory(work, predicted, limit)
+        ).partition(": ")
+        if "full" in diagnosis:
+            return f"No unit is full, but warps queue most for {limit}: {cure}"
     return _FOR_UNIT.get(limit) or _for_memory(work, predicted, limit)
 
 
