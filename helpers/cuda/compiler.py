@@ -15,11 +15,12 @@ from cuda.bindings import nvrtc
 from helpers import paths
 from helpers.cuda import toolkit
 from helpers.cuda.diagnostics import compile_error
-from helpers.cuda.source import Source
+from helpers.cuda.source import Input, Source, only_code, without_defines
 from helpers.cuda.toolkit import nvrtc_version as nvrtc_version
 from helpers.errors import CompileError
 
 CACHE_VERSION = 1
+MOST_TRIES = 8
 # A hit in NVRTC's own cache would lack the report of ptxas, which has the register count.
 FLAGS = ("-lineinfo", "--ptxas-options=-v", "--no-cache", "--pre-include=warplab_prelude.h")
 
@@ -43,19 +44,46 @@ def compile_source(
     if not any(flag.lstrip("-").startswith("std") for flag in flags):
         flags.append("-std=c++17")
     if not source.headers_known:
-        return _run_nvrtc(source, flags, expressions)
+        return _build(source, flags, expressions)
 
     key = json.dumps([CACHE_VERSION, _compiler_identity(), source.files, flags, list(expressions)])
     entry = paths.cache_folder() / "nvrtc" / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
     if build := _read(entry):
         return build
-    build = _run_nvrtc(source, [*flags, *speedups], expressions)
+    build = _build(source, [*flags, *speedups], expressions)
     if paths.unchanged(source.headers):  # NVRTC read them from disk, perhaps after an edit
         # There is no lock for a killed build to leave: two builders write the same bytes, whole.
         with contextlib.suppress(OSError):  # a read-only or full disk only costs time
             fields = asdict(build) | {"cubin": base64.b64encode(build.cubin).decode()}
             paths.write_whole(entry, json.dumps(fields).encode())
     return build
+
+
+def _build(source: Source, flags: list[str], expressions: Sequence[str]) -> Build:
+    """Compile the source as it stands; or, if it is more than NVRTC takes, its device code."""
+    if source.is_generated:
+        return _run_nvrtc(source, flags, expressions)
+    refusal = None
+    if not (source.has_main or "<<<" in only_code(source.text)):
+        try:
+            return _run_nvrtc(source, flags, expressions)
+        except CompileError as error:
+            refusal = error
+    from helpers.cuda.whole.selection import Selection  # most sources never need the parser
+
+    selection = Selection(source, expressions)
+    for _ in range(MOST_TRIES):
+        chosen = selection.input()
+        if refusal and chosen == Input(source.files, "", {}):
+            break
+        try:
+            return _run_nvrtc(source, flags, expressions, chosen)
+        except CompileError as error:
+            refusal = error
+        if not selection.narrow(refusal):
+            break
+    assert refusal
+    raise selection.cause(refusal)
 
 
 def _read(entry: Path) -> Build | None:
@@ -68,12 +96,13 @@ def _read(entry: Path) -> Build | None:
 
 @cache
 def _compiler_identity() -> list[object]:
-    """NVRTC's version and own files, and the headers that come with it or with us."""
+    """NVRTC's version and own files, the headers, and the code that leaves out host code."""
     files = [folder / marker for marker, folder in toolkit.header_folders().items()]
     files += [
         lib for root in toolkit.wheel_roots() for lib in sorted(root.glob("lib/libnvrtc.so*"))
     ]
-    ours = [path.read_text() for path in sorted(toolkit.TEXTBOOK_HEADERS.iterdir())]
+    own = [*toolkit.TEXTBOOK_HEADERS.rglob("*"), *Path(__file__).with_name("whole").glob("*.py")]
+    ours = [path.read_text() for path in sorted(own) if path.is_file()]
     return [nvrtc_version(), ours, [(str(f), f.stat().st_size, f.stat().st_mtime) for f in files]]
 
 
@@ -95,10 +124,19 @@ def _text(raw: bytes) -> str:
     return raw.replace(b"\0", b"").decode(errors="replace")
 
 
-def _run_nvrtc(source: Source, flags: list[str], expressions: Sequence[str]) -> Build:
+def _run_nvrtc(
+    source: Source, flags: list[str], expressions: Sequence[str], chosen: Input | None = None
+) -> Build:
+    files = {source.name: source.text}  # a header that is not here is read from its file
+    if chosen:
+        files = {**chosen.files, "warplab_defines.h": chosen.prelude}
+        flags = without_defines(flags)
+        flags.insert(flags.index(FLAGS[-1]) + 1, "--pre-include=warplab_defines.h")
     flags = toolkit.known_flags(flags)
     flags = [*flags, *(f"-I{folder}" for folder in (*source.folders, *toolkit.include_folders()))]
-    program = _ok(nvrtc.nvrtcCreateProgram(source.text.encode(), source.name.encode(), 0, [], []))
+    text, *texts = (text.encode() for text in files.values())
+    name, *names = (name.encode() for name in files)
+    program = _ok(nvrtc.nvrtcCreateProgram(text, name, len(names), texts, names))
     try:
         for expression in expressions:
             _ok(nvrtc.nvrtcAddNameExpression(program, expression.encode()))
@@ -106,12 +144,12 @@ def _run_nvrtc(source: Source, flags: list[str], expressions: Sequence[str]) -> 
         log = _text(_fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog))
         ptx = _text(_fetch(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX))
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
-            raise compile_error(source, log or status.name, ptx)
+            raise compile_error(source, log or status.name, ptx, chosen.hints if chosen else {})
         ptx = ptx.replace(
             f'"{Path.cwd() / source.name}"', f'"{source.name}"'
         )  # a cell has no folder
         cubin = _fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
         lowered = [_ok(nvrtc.nvrtcGetLoweredName(program, e.encode())) for e in expressions]
-        return Build(ptx, cubin, log, [name.decode() for name in lowered])
+        return Build(ptx, cubin, log, [symbol.decode() for symbol in lowered])
     finally:
         nvrtc.nvrtcDestroyProgram(program)

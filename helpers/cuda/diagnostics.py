@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from pathlib import Path
 
 from helpers.cuda import signature
@@ -23,8 +24,7 @@ _HINTS = {
     r'"M_[A-Z0-9_]+" is undefined': "Add #include <math.h>.",
     r'cannot open source file "\w+"': "Kernels have no C++ library. To print, use printf.",
     r"host functions are not allowed": (
-        "Write only device code here: mark the function __global__ or __device__. "
-        "Python does the work of main()."
+        "Mark a kernel __global__, and a function that a kernel calls __device__."
     ),
     r'expected a ";"': "The ; may be missing at the end of the line before.",
     r"uses too much shared data": (
@@ -66,16 +66,31 @@ _MENDS = {
 }
 
 
-def compile_error(source: Source, log: str, ptx: str) -> CompileError:
-    """`ptx` is what the front end produced, if it was the assembler that refused."""
+def compile_error(source: Source, log: str, ptx: str, hints: Mapping[str, str]) -> CompileError:
+    """`ptx` is what the front end produced, if it was the assembler that refused. `hints` are
+    for this source, and the first whose pattern fits a message is given before any other."""
     found = _front_end_errors(source, log) or _assembler_errors(source, log, ptx)
     if not found:
         return CompileError(_in_plain_words(source, log.strip()), log=log)
-    parts = [_describe(source, *error, _hints(source, *error)) for error in found[:MOST_ERRORS]]
+    parts = [
+        _describe(source, *error, _hints(source, *error, hints)) for error in found[:MOST_ERRORS]
+    ]
     if len(found) > MOST_ERRORS:
         parts.append(f"And {len(found) - MOST_ERRORS} more. Mend the first one first.")
     file, line, _ = found[0]
     return CompileError("\n\n".join(parts), line, file, log)
+
+
+def error_at(source: Source, file: str, line: int, message: str) -> CompileError:
+    return CompileError(_describe(source, file, line, message, []), line, file)
+
+
+def error_places(source: Source, log: str) -> list[tuple[str, int]]:
+    return [(file, line) for file, line, _ in _front_end_errors(source, log) if file and line]
+
+
+def place(file: str, line: int) -> str:
+    return f"{Path(file).name}, line {line}" if Path(file).is_absolute() else f"line {line}"
 
 
 def compiler_warnings(source: Source, log: str) -> list[KernelWarning]:
@@ -133,8 +148,7 @@ def _describe(
     if file is None or line is None:
         return "\n".join([message, *hints])
     quoted = _line_of(source.files[file], line).rstrip()
-    where = f"{Path(file).name}, line {line}" if Path(file).is_absolute() else f"line {line}"
-    return "\n".join([f"{where}: {message}", f"  {line} | {quoted}", *hints])
+    return "\n".join([f"{place(file, line)}: {message}", f"  {line} | {quoted}", *hints])
 
 
 def _line_of(text: str, line: int) -> str:
@@ -156,11 +170,15 @@ def _in_plain_words(source: Source, message: str) -> str:
     return re.sub(r"\b0x[0-9a-f]+(?= bytes| max)", lambda size: f"{int(size[0], 16):,}", message)
 
 
-def _hints(source: Source, file: str | None, line: int | None, message: str) -> list[str]:
+def _hints(
+    source: Source, file: str | None, line: int | None, message: str, own: Mapping[str, str]
+) -> list[str]:
     code = _line_of(without_comments(source.files[file]), line) if file and line else ""
-    return _lookalikes(re.sub(r'"[^"]*"', "", code)) or [
-        hint for pattern, hint in _HINTS.items() if re.search(pattern, message)
-    ]
+    return (
+        _lookalikes(re.sub(r'"[^"]*"', "", code))
+        or [hint for pattern, hint in own.items() if re.search(pattern, message)][:1]
+        or [hint for pattern, hint in _HINTS.items() if re.search(pattern, message)]
+    )
 
 
 def _lookalikes(code: str) -> list[str]:

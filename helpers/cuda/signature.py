@@ -26,7 +26,7 @@ def demangle(symbol: str) -> str:
         return symbol
     text = ctypes.string_at(address).decode()
     ctypes.CDLL(None).free(ctypes.c_void_p(address))
-    return text.replace("(anonymous namespace)::", "")
+    return text.replace("(anonymous namespace)::", "").replace("CUtensorMap_st", "CUtensorMap")
 
 
 def split_at_commas(text: str) -> list[str]:

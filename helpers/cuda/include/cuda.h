@@ -1,6 +1,7 @@
 #pragma once
-// The driver's API is for host code, and Python is the host here. Kernels need only this type:
-// declare the parameter as `const __grid_constant__ CUtensorMap map`, and pass a TensorMap.
-struct alignas(128) CUtensorMap {
+#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
+// The driver's API is for host code. Kernels need only this type: declare the parameter as
+// `const __grid_constant__ CUtensorMap map`, and pass a TensorMap.
+typedef struct alignas(128) CUtensorMap_st {
     unsigned long long opaque[16];
-};
+} CUtensorMap;

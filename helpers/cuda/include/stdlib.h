@@ -1,2 +1,3 @@
 #pragma once
-// NVRTC has built in what a kernel can use of this header.
+// NVRTC has the functions built in.
+#define RAND_MAX 2147483647
