@@ -49,6 +49,7 @@ LESSONS = {
                 "    Accumulator<Cfg> sum;",
                 "    __syncthreads();\nAccumulator<Cfg> sum;",
             ),
+            ("cell", "def variant(", "best = gemm.BEST\ndef variant("),  # from a cell that is slow
             ("ablation/read_path.cuh", "extern __shared__", "__syncthreads(); extern __shared__"),
         ],
         ["def operands(", "def counted(", "def as_stored("],
