@@ -1,8 +1,8 @@
 """What Warplab adds to JupyterLab. pyproject.toml installs the files beside this one.
 
-server.json     loads this package into Jupyter's server, for the hook below
+server.json     loads this package into Jupyter's server, for the hook below and `exporting.py`
 settings.json   Lab's defaults: line numbers, which errors and traces refer to
-extensions/     highlights `%%cuda` cells as C++
+extensions/     highlights `%%cuda` cells as C++; labels the export menu, and shows its notices
 """
 
 import re
@@ -13,6 +13,7 @@ EXTENSIONS = Path(__file__).parent / "extensions"
 STARTUP = Path(__file__).with_name("startup.py")
 START_PAGE = "notebooks/00_start.ipynb"
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+NOTICE = "warplab_notice"  # marks a record of the server's log that Lab is to show
 
 USES_WARPLAB = re.compile(r"^(%load_ext|from|import) (helpers|warplab)\b", re.M)
 
@@ -51,4 +52,7 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
 
 
 def _load_jupyter_server_extension(server: Any) -> None:
+    from helpers.lab import exporting  # a kernel imports this package too
+
     server.contents_manager.register_pre_save_hook(keep_pictures)
+    exporting.install(server)

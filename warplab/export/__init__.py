@@ -6,6 +6,8 @@ notebook --editions--> with or without answers --running--> with fresh outputs
 
 from helpers.errors import PlainError
 
+PAPER_SIZES = ("a4", "letter")
+
 
 class ExportError(PlainError):
     """A handout cannot be made."""
