@@ -4,6 +4,7 @@ import enum
 import os
 
 CELL_SECONDS = 600  # how long one cell may run without a browser, unless the command says
+FRAMES = 36  # how many settings of an experiment a web handout offers, unless the command says
 
 
 class Mode(enum.StrEnum):

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from helpers import edits
 from helpers.course.frames import Frame, Setting, describe
 from helpers.course.notes import Note, as_note
+from helpers.course.sliding import sliders
 from helpers.course.tracebacks import show_error
 from helpers.errors import LimitError, NeedsGPU
 from helpers.modes import Mode, mode
@@ -116,14 +117,14 @@ class Experiment:
                 pyplot.close(figure)
         return figure
 
-    def frame(self, setting: Setting) -> Frame:
+    def frame(self, setting: Setting, dpi: float | None = None) -> Frame:
         try:
             figure = self(**setting)
         except (LimitError, NeedsGPU) as error:
             note = as_note(error)
             where = f" (Settings: {describe(setting)}.)" if setting else ""
             return Frame(note=Note(note.text + where, note.title))
-        return Frame(to_png(figure), description=f"{self.name}: {describe(setting)}")
+        return Frame(to_png(figure, dpi), description=f"{self.name}: {describe(setting)}")
 
     def _visit_recorded(self) -> None:
         if prepare := self._prepare:
@@ -164,9 +165,14 @@ class Experiment:
             self.close()
             self.panel = Panel(self.controls, self.start, self.frame, self.draw)
             self.panel.display()
+        elif mode() is Mode.HANDOUT:
+            for number, setting in enumerate(self.shown):
+                about = {"warplab": {"frame": number}}
+                display(self.frame(setting).bundle(), metadata=about, raw=True)
+            if more := sliders(self.name, self.controls, self.shown, self.frame):
+                display(more, raw=True)
         else:
-            for setting in self.shown if mode() is Mode.HANDOUT else [self.start]:
-                display(self.frame(setting).bundle(), raw=True)
+            display(self.frame(self.start).bundle(), raw=True)
 
 
 def _choices(name: str, choices: Any) -> str | list[Any]:

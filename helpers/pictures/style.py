@@ -170,10 +170,10 @@ class Picture(Figure):
         return {"image/png": self.png(), "text/plain": words}
 
 
-def to_png(figure: Figure) -> bytes:
+def to_png(figure: Figure, dpi: float | None = None) -> bytes:
     fall_back_everywhere(figure)
     buffer = io.BytesIO()
-    dpi = PRINT_DPI if mode() is Mode.HANDOUT else figure.dpi
+    dpi = dpi or (PRINT_DPI if mode() is Mode.HANDOUT else figure.dpi)
     figure.savefig(buffer, format="png", dpi=dpi, facecolor="white", metadata={"Software": None})
     return buffer.getvalue()
 
