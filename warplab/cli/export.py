@@ -1,4 +1,4 @@
-"""Make handouts: PDF, one-file HTML, or notebooks without outputs.
+"""Make handouts: PDF, HTML with working sliders, or notebooks without outputs.
 
 Each lesson is run first, so that its experiments print at several settings. The notebook itself
 is never changed. Answers appear only with --solutions.
@@ -9,7 +9,16 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from helpers.modes import FRAMES
 from warplab.cli._notebooks import add_time_limit, name_courses
+
+MOST_FRAMES = 1000
+
+
+def _frames(text: str) -> int:
+    if not text.isdecimal() or int(text) > MOST_FRAMES:
+        raise argparse.ArgumentTypeError(f"takes a number from 0 to {MOST_FRAMES}, not {text!r}")
+    return int(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "lessons",
         nargs="*",
         metavar="LESSON",
-        help="a number, or the path of any notebook; default: all, also bound as one PDF",
+        help="a number, or the path of any notebook; default: all, with --bind",
     )
     add = parser.add_argument
     add("--format", type=str.lower, choices=["pdf", "html", "ipynb"], default="pdf")
@@ -25,6 +34,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--solutions", action="store_true", help="add hints and answers")
     add("--no-run", action="store_true", help="print the outputs that the notebook has saved")
     add("--paper", type=str.lower, choices=["a4", "letter"], default="a4")
+    add("--bind", action="store_true", help="also make one PDF of them all; in HTML, a site")
+    add(
+        "--frames",
+        type=_frames,
+        default=FRAMES,
+        metavar="N",
+        help=f"in HTML, the most settings that an experiment's sliders offer; default: {FRAMES}",
+    )
     add_time_limit(parser)
 
 
@@ -40,10 +57,11 @@ def run(arguments: argparse.Namespace) -> int:
         run=not arguments.no_run,
         paper=arguments.paper,
         cell_seconds=arguments.cell_timeout,
+        frames=arguments.frames,
     )
     say = partial(print, file=sys.stderr)
     sources = chosen or whole_course(options, say)
     name_courses(sources)
-    for path in export(sources, options, say, bind=not chosen):
+    for path in export(sources, options, say, bind=arguments.bind or not chosen):
         print(path, flush=True)
     return 0

@@ -44,9 +44,10 @@ def clean(markup: str) -> BeautifulSoup:
         if tag.name == "summary" and not tag.find(["b", "strong"]):
             tag.string = tag.get_text()
             tag.contents[0].wrap(soup.new_tag("b"))
+        folds = tag.name == "details" and (first := tag.find(True)) and first.name == "summary"
         tag.name = _RENAMED.get(tag.name, tag.name)
         if tag.name in _KEPT:
-            tag.attrs = _attributes(tag)  # type: ignore[assignment]
+            tag.attrs = {"class": "fold"} if folds else _attributes(tag)  # type: ignore[assignment]
         else:
             tag.unwrap()
     return soup

@@ -3,21 +3,21 @@
 import hashlib
 import html
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import takewhile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from bs4 import BeautifulSoup, Tag
 from nbformat import NotebookNode
 
 from helpers.pictures.fonts import first_cjk
-from warplab.export import ExportError, images, markdown, outputs
+from warplab.export import ExportError, images, markdown, outputs, sliders
 from warplab.export.cleaning import clean, parse
 from warplab.export.editions import ANSWER_TAGS, Edition, explanation
 from warplab.export.exercises import Exercise, exercises, tags
 from warplab.export.inputs import printed_source
+from warplab.export.page_breaks import keep_together
 
 LINES_TO_PREDICT = 2
 
@@ -32,6 +32,8 @@ class Document:
     title: str
     body: str
     images: dict[str, images.Image]
+    cell_of_image: dict[str, int] = field(default_factory=dict)
+    experiments: list[sliders.Sliders] = field(default_factory=list)
 
 
 def is_printed(cell: NotebookNode) -> bool:
@@ -46,6 +48,11 @@ def _anchor(file_name: str, heading: str = "") -> str:
 
 def _box(kind: str, content: str) -> str:
     return f'<div class="{kind}">{content}</div>' if content else ""
+
+
+def _fold(label: str, content: str) -> str:
+    """Only a site folds. Elsewhere the content is printed, and the label is not."""
+    return f'<div class="fold" data-label="{label}">{content}</div>' if content else ""
 
 
 def _room(lines: int) -> str:
@@ -69,6 +76,10 @@ class _Layout:
         self.edition = edition
         self.say = say
         self.images: dict[str, images.Image] = {}
+        self.cell_of_image: dict[str, int] = {}
+        self.experiments: list[sliders.Sliders] = []
+        self.number = 0  # of the cell that is being laid out
+        self._asking = False  # whether a Predict box awaits its answer
         found = exercises(edition.notebook)
         self._exercises = {id(exercise.cell): exercise for exercise in found}
         self._checks = {id(exercise.check) for exercise in found if exercise.is_checked}
@@ -77,6 +88,7 @@ class _Layout:
         if not is_printed(cell) or id(cell) in self._checks:
             return
         if cell.cell_type == "markdown":
+            self._asking &= cell.source.startswith("**Trial.**")
             yield self._fragment(markdown.to_html(cell.source), cell)
         elif cell.cell_type == "raw":
             yield f"<pre>{html.escape(cell.source)}</pre>"
@@ -86,16 +98,40 @@ class _Layout:
     def _code(self, cell: NotebookNode) -> Iterator[str]:
         exercise = self._exercises.get(id(cell))
         results = [] if "remove-output" in tags(cell) else outputs.all_to_html(cell.outputs)
-        shown = [_notes_as_captions(self._fragment(markup, cell)) for markup in results]
+        each = [markup and _notes_as_captions(self._fragment(markup, cell)) for markup in results]
+        shown = self._outputs(cell, each)
         if source := cell.source.rstrip() if exercise else printed_source(cell):
             language = "cuda" if source.lstrip().startswith("%%cuda") else "ipython"
             # "leading" code stays on the page of what follows it.
             is_short = shown and source.count("\n") < 4
             kind = "cell leading stub" if exercise else "cell leading" if is_short else "cell"
             yield f'<pre class="{kind}" data-language="{language}">{html.escape(source)}</pre>'
-        yield from (_box("output", markup) for markup in shown)
+        yield shown
         if exercise:
             yield self._after(exercise)
+
+    def _outputs(self, cell: NotebookNode, each: list[str]) -> str:
+        """An experiment's pictures are one group. What answers a prediction is a fold."""
+        harmless = "no-spoiler" in tags(cell)  # at its start, but not at its other settings
+        parts: list[str] = []
+        start = 0
+        for output, markup in zip(cell.outputs, each, strict=False):
+            start = len(parts) if sliders.is_first_frame(output) else start
+            if sliders.has_frames(output):
+                about = f'class="experiment" data-sliders="{len(self.experiments)}"'
+                parts[start:] = [f"<div {about}>{''.join(parts[start:])}</div>"]
+                where = f"{self.edition.path.name}, cell {self.number}"
+                self.experiments.append(sliders.Sliders(output, where))
+            elif not sliders.is_printed_frame(output):
+                parts.append(_box("output", markup))
+            elif harmless and not sliders.is_first_frame(output):
+                parts.append(_fold("Another setting", _box("output frame", markup)))
+            else:
+                parts.append(_box("output frame", markup))
+        is_hidden = cell.metadata.get("jupyter", {}).get("outputs_hidden")
+        if is_hidden or (self._asking and not harmless):
+            return _fold("Show the result", "".join(parts))
+        return "".join(parts)
 
     def _after(self, exercise: Exercise) -> str:
         if not self.edition.solutions:
@@ -114,38 +150,39 @@ class _Layout:
             self._aim(link)
         for code in soup.select("pre > code[data-language]"):
             code.parent.attrs["data-language"] = code.attrs.pop("data-language")  # type: ignore[union-attr]
-        for quote in soup.find_all("blockquote"):
-            predicts = re.match(r"\s*(Predict|预测)", quote.get_text())
-            quote.name, quote["class"] = "div", "predict" if predicts else "aside"
+        for box in soup.find_all("blockquote"):
+            predicts = re.match(r"\s*(Predict|预测)", box.get_text())
+            box.name, box["class"] = "div", "predict" if predicts else "aside"
+            self._asking |= bool(predicts)
             if predicts and not self.edition.solutions:
-                quote.append(parse(_room(LINES_TO_PREDICT)))
+                box.append(parse(_room(LINES_TO_PREDICT)))
         return str(soup)
 
     def _embed(self, tag: Tag, cell: NotebookNode) -> None:
         source, alt = str(tag.get("src", "")), str(tag.get("alt", ""))
-        if re.match(r"(https?:)?//", source):
-            self.say(f"{self.edition.path.name}: {source} is not fetched. Attach it to its cell.")
+        if images.ON_THE_WEB.match(source):
+            self._not_fetched(source)
             tag.name, tag.attrs, tag.string = "i", {}, f"[{alt or 'Image'}: {source}]"
             tag.can_be_empty_element = False
             return
         folder, attachments = self.edition.path.parent, cell.get("attachments", {})
-        image = images.load(source, str(tag.get("width", "")), folder, attachments)
+        image = images.load(
+            source, str(tag.get("width", "")), folder, attachments, self._not_fetched
+        )
         self.images[image.name] = image
+        self.cell_of_image[image.name] = self.number
         tag.attrs = {"src": image.name, "alt": alt, "data-share": f"{image.share:.3f}"}
+
+    def _not_fetched(self, address: str) -> None:
+        where = f"{self.edition.path.name}, cell {self.number}"
+        self.say(f"{where}: {address} is not fetched. Save it beside the notebook, and link that.")
 
     def _aim(self, link: Tag) -> None:
         href = str(link.get("href", ""))
         if not re.match(r"https?://|mailto:", href):
             file, _, heading = unquote(href).partition("#")
             link["href"] = "#" + _anchor(Path(file).name or self.edition.path.name, heading)
-
-
-def _keep_questions_with_stubs(soup: BeautifulSoup) -> None:
-    for stub in soup.select("pre.stub"):
-        cell = stub.find_previous_sibling()
-        backwards = reversed(cell.find_all(recursive=False) if cell else [])
-        for part in takewhile(lambda tag: tag.name in ("p", "ul", "ol"), backwards):
-            part.wrap(soup.new_tag("div", attrs={"class": "lead-in"}))
+            link["data-notebook"] = Path(file).name
 
 
 def _name_headings(soup: BeautifulSoup, path: Path) -> None:
@@ -163,25 +200,35 @@ def _name_headings(soup: BeautifulSoup, path: Path) -> None:
 def lay_out(edition: Edition, say: Callable[[str], None]) -> Document:
     layout, parts, name = _Layout(edition, say), [], edition.path.name
     for number, cell in enumerate(edition.notebook.cells, 1):
+        layout.number = number
         try:
             content = "".join(layout.cell(cell))
         except ExportError as error:
             raise ExportError(f"{name}, cell {number}: {error}") from None
         parts.append(_box("answer", content) if ANSWER_TAGS.intersection(tags(cell)) else content)
     soup = parse(_UNPRINTABLE.sub("", "\n".join(parts)))
-    _keep_questions_with_stubs(soup)
+    keep_together(soup)
     _name_headings(soup, edition.path)
     title = " ".join(soup.find_all("h1")[0].get_text().split())
     start = f'<div class="lesson" id="{_anchor(name)}" data-name="{html.escape(title)}"></div>'
-    return Document(name, title, start + str(soup), layout.images)
+    sliders.fit(layout.experiments, say)
+    return Document(
+        name, title, start + str(soup), layout.images, layout.cell_of_image, layout.experiments
+    )
 
 
-def join(documents: Sequence[Document]) -> BeautifulSoup:
-    """The documents as one. A link to a notebook or file that is not among them becomes text."""
+def join(documents: Sequence[Document], pages: Mapping[str, str] | None = None) -> BeautifulSoup:
+    """The documents as one. `pages` has the files that other notebooks are exported to.
+
+    A link to any other notebook or file becomes text.
+    """
     soup = parse("\n".join(document.body for document in documents))
     targets = {f"#{tag['id']}" for tag in soup.find_all(id=True)}
     for link in soup.select('a[href^="#"]'):
-        if link["href"] not in targets:
+        page = (pages or {}).get(str(link.attrs.pop("data-notebook", "")))
+        if link["href"] not in targets and page:
+            link["href"] = f"{quote(page)}{link['href']}"
+        elif link["href"] not in targets:
             link.unwrap()
     return soup
 

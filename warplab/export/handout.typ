@@ -20,6 +20,9 @@
 #let lead-in(body) = block(sticky: true, layout(size => {
   block(breakable: measure(body, width: size.width).height > 65mm, body)
 }))
+#let ending(body) = layout(size => {
+  block(breakable: measure(body, width: size.width).height > 130mm, body)
+})
 #let picture(file, share) = box(image(file, width: share))
 
 #let lesson(title) = {
@@ -98,6 +101,18 @@
 #show math.equation: set text(font: ("New Computer Modern Math", settings.cjk))
 #show raw: set text(font: mono, size: 1.02em)
 #show link: set text(fill: blue)
+
+// Chinese has no italics: it stresses a character with a dot beneath. Some of its fonts lack bold.
+#let chinese = regex("[\\p{Han}\\p{Hiragana}\\p{Katakana}\\p{Hangul}]+")
+#let dots = (thickness: 0.15em, cap: "round", dash: (array: (0pt, 1em), phase: 0.5em))
+#show emph: it => {
+  show chinese: underline.with(stroke: dots, offset: 0.3em, evade: false)
+  it
+}
+#show strong: it => {
+  show chinese: set text(stroke: if not settings.cjk-has-bold { 0.03em })
+  it
+}
 
 #show heading: set text(fill: blue)
 #show heading: set block(above: 1.6em, below: 0.8em)

@@ -13,15 +13,17 @@ from nbformat import NotebookNode
 
 from helpers import paths
 from helpers.lab import START_PAGE
-from helpers.modes import CELL_SECONDS, Mode
+from helpers.modes import CELL_SECONDS, FRAMES, Mode
 from helpers.pictures.fonts import INSTALL_CJK, first_cjk
 from warplab import running
-from warplab.export import ExportError
+from warplab.export import ExportError, sliders
+from warplab.export.attaching import attach_images
 from warplab.export.document import Document, is_printed, lay_out
 from warplab.export.editions import Edition, checksum
 from warplab.export.exercises import tags
-from warplab.export.page import make_page
+from warplab.export.page import GENERATOR, make_index, make_page
 from warplab.export.pdf import cjk_font, make_pdf, require_font
+from warplab.export.site import INDEX, Site
 
 BOUND_NAME = "warplab"
 
@@ -37,6 +39,7 @@ class Options:
     run: bool = True
     paper: str = "a4"
     cell_seconds: float = CELL_SECONDS
+    frames: int = FRAMES  # for the sliders of each experiment, in HTML
 
     def target(self, stem: str) -> Path:
         """Solutions get a name of their own, so they never take the place of a student's file."""
@@ -56,21 +59,34 @@ def whole_course(options: Options, say: Callable[[str], None]) -> list[Path]:
 def export(
     sources: Sequence[Path], options: Options, say: Callable[[str], None], bind: bool = False
 ) -> Iterator[Path]:
-    """Write a handout of each notebook, and with `bind` one PDF of all. Yields each new file."""
+    """Write a handout of each notebook, and with `bind` a book or a site. Yields each file."""
     editions = [_edition(running.read_notebook(path), path, options, say) for path in sources]
     _check_first(editions, options)
+    if bind and options.format == "pdf" and any(one.path.stem == BOUND_NAME for one in editions):
+        raise ExportError(
+            f"The book is written to {options.target(BOUND_NAME)}. Rename {BOUND_NAME}.ipynb."
+        )
+    site = _site(editions, options) if bind and options.format == "html" else None
     documents: list[Document] = []
     for number, edition in enumerate(editions, 1):
         if options.run:
             say(f"[{number}/{len(editions)}] Running {edition.path.name}")
             environment = {"PYTHONSTARTUP": str(_STARTUP)}
+            if options.format == "html":
+                environment |= sliders.environment(options.frames, options.cell_seconds)
             edition.notebook = running.run_notebook(
                 edition.notebook, edition.path, Mode.HANDOUT, environment, options.cell_seconds
             )
-        content = _handout(edition, options, say, documents)
+        content = _handout(edition, options, say, documents, site)
         yield _write(options.target(edition.path.stem), content)
     if bind and options.format == "pdf" and len(documents) > 1:
-        yield _write(options.target(BOUND_NAME), _render(documents, options, lambda _: None))
+        yield _write(
+            options.target(BOUND_NAME),
+            make_pdf(documents, options.paper, options.solutions, lambda _: None),
+        )
+    if site:
+        index = make_index(documents, options.paper, options.solutions, site)
+        yield _write(options.target(INDEX), index)
 
 
 def from_saved(
@@ -83,13 +99,29 @@ def from_saved(
 def _edition(
     notebook: NotebookNode, path: Path, options: Options, say: Callable[[str], None]
 ) -> Edition:
-    path = path.absolute()
+    path, notebook = path.absolute(), _checked(notebook, path)
+    if options.target(path.stem).suffix == ".ipynb":
+        attach_images(notebook, path, say)
     with chdir(running.course_of(path)):
-        return Edition(_checked(notebook, path), path, options.solutions, say)
+        return Edition(notebook, path, options.solutions, say)
+
+
+def _site(editions: Sequence[Edition], options: Options) -> Site:
+    index = options.target(INDEX)
+    pages = {edition.path.name: options.target(edition.path.stem).name for edition in editions}
+    if index.name in pages.values():
+        raise ExportError(f"The contents are written to {index}. Rename {INDEX}.ipynb.")
+    if index.exists() and GENERATOR.encode() not in index.read_bytes():
+        raise ExportError(f"{index} belongs to another site. Move it, or choose another --out.")
+    return Site(index.name, pages)
 
 
 def _handout(
-    edition: Edition, options: Options, say: Callable[[str], None], documents: list[Document]
+    edition: Edition,
+    options: Options,
+    say: Callable[[str], None],
+    documents: list[Document],
+    site: Site | None = None,
 ) -> bytes:
     """The content of one file. What is laid out for it is added to `documents`."""
     with chdir(running.course_of(edition.path)):  # where its solutions are looked for
@@ -99,13 +131,9 @@ def _handout(
         if options.format == "ipynb":
             return (nbformat.writes(edition.as_notebook()) + "\n").encode()
         documents.append(lay_out(edition, say))
-    return _render(documents[-1:], options, say)
-
-
-def _render(documents: Sequence[Document], options: Options, say: Callable[[str], None]) -> bytes:
     if options.format == "html":
-        return make_page(documents[0], options.paper, options.solutions)
-    return make_pdf(documents, options.paper, options.solutions, say)
+        return make_page(documents[-1], options.paper, options.solutions, site)
+    return make_pdf(documents[-1:], options.paper, options.solutions, say)
 
 
 def _write(target: Path, content: bytes) -> Path:
@@ -169,4 +197,6 @@ def _check_outputs(edition: Edition, options: Options, say: Callable[[str], None
                 )
     code = [cell for cell in cells if cell.cell_type == "code" and is_printed(cell)]
     if code and not options.run and not any(cell.execution_count or cell.outputs for cell in code):
-        say(f"{name} has no saved outputs. Leave out --no-run to get its figures.")
+        say(
+            f"{name} has no saved outputs. For its figures, run and save it, or leave out --no-run."
+        )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from mdit_py_plugins.amsmath import amsmath_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
@@ -15,6 +16,15 @@ from warplab.export.cleaning import KNOWN_TAGS, VOID_TAGS
 _TAG = re.compile(r"""<(/?)(\w+)(?:\s+(?:open|[\w:-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s>]+)))*\s*/?>""")
 _CODE = re.compile(r"^ {0,3}(`{3,}|~{3,}).*?^ {0,3}\1|(`+)(?:[^\n]|\n(?!\n))+?\2", re.S | re.M)
 _COMMENT = re.compile(r"<!--.*?-->", re.S)
+_ADDRESS = re.compile(
+    r"""\]\(\s*<([^<>\n]+)>|\]\(\s*((?:[^\s()]|\([^\s()]*\))+)"""  # ![text](address)
+    r"""|\bsrc\s*=\s*(?:"([^"]+)"|'([^']+)'|([^\s>]+))"""
+    r"""|^ {0,3}\[[^\]\n]+\]:\s*(?:<([^<>\n]+)>|(\S+))""",  # [name]: address
+    re.M | re.I,
+)
+# Beside a digit or inside spaces, a pair of dollars may be two prices.
+_DOUBTFUL_MATHS = re.compile(r"\$([^\s$](?:[^$\n]*[^\s$\\])?)\$|\$ +([^$\n]*\\[a-zA-Z][^$\n]*) \$")
+_PRICES = re.compile(r"[\d.][^\\^_]*|[^\\^_]*\d")
 _FOLD = re.compile(r"<(/?)details\b[^>]*>", re.I)
 _ANSWER_SUMMARY = re.compile(
     r"\s*<summary\b(?:(?!</summary>).)*?(answer|hint|solution|答案|解答|提示)", re.I | re.S
@@ -30,6 +40,11 @@ def _cut(source: str, spans: list[tuple[int, int]]) -> str:
     for start, end in reversed(spans):
         source = source[:start] + source[end:]
     return source
+
+
+def addresses(source: str) -> list[tuple[int, int]]:
+    """Where the addresses of images and links stand."""
+    return [found.span(found.lastindex or 0) for found in _ADDRESS.finditer(_mask_code(source))]
 
 
 def without_comments(source: str) -> str:
@@ -73,6 +88,17 @@ def _maths(display: bool) -> Callable[..., str]:
     return render
 
 
+def _doubtful_maths(state: StateInline, silent: bool) -> bool:
+    """What the plugin left as text: `2$\\times$32` and `$ \\alpha $`, but not `$5-$10`."""
+    found = _DOUBTFUL_MATHS.match(state.src, state.pos, state.posMax)
+    if not found or _PRICES.fullmatch(tex := found[1] or found[2]):
+        return False
+    if not silent:
+        state.push("math_inline", "math", 0).content = tex
+    state.pos = found.end()
+    return True
+
+
 def _parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"typographer": True})
     parser.enable(["table", "strikethrough", "smartquotes"])
@@ -86,6 +112,7 @@ def _parser() -> MarkdownIt:
         allow_blank_lines=False,
         double_inline=True,
     )
+    parser.inline.ruler.after("math_inline", "doubtful_maths", _doubtful_maths)
     for rule in ("math_inline_double", "math_block", "amsmath"):
         parser.add_render_rule(rule, _maths(display=True))
     parser.add_render_rule("math_inline", _maths(display=False))

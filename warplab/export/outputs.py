@@ -51,13 +51,15 @@ def _setting(output: NotebookNode) -> list[str]:
 
 
 def all_to_html(outputs: Sequence[NotebookNode]) -> Iterator[str]:
-    """Each picture of an experiment is headed by the values that tell it from the others."""
+    """One for each output, which may be empty.
+
+    Each picture of an experiment is headed by the values that tell it from the others.
+    """
     settings = [_setting(output) for output in outputs]
     for output, setting in zip(outputs, settings, strict=True):
         differing = [pair for pair in setting if any(s and pair not in s for s in settings)]
         heading = f"<p>With <b>{html.escape(', '.join(differing))}</b>:</p>" if differing else ""
-        if markup := _to_html(output):
-            yield heading + markup
+        yield heading + _to_html(output)
 
 
 def _to_html(output: NotebookNode) -> str:

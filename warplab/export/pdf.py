@@ -11,13 +11,11 @@ import typst
 from matplotlib.ft2font import FT2Font
 
 from helpers.pictures.fonts import CJK_FAMILIES, CONDA_FONTS, INSTALL_CJK, first_cjk
-from warplab.export import ExportError
+from warplab.export import COURSE_SUBTITLE, COURSE_TITLE, ExportError
 from warplab.export.document import Document, language_of
 from warplab.export.typst_source import Source, string
 
 PAPERS = {"a4": "a4", "letter": "us-letter"}
-COURSE_TITLE = "Warplab"
-COURSE_SUBTITLE = "How a GPU really runs a kernel"
 
 
 @cache
@@ -29,6 +27,10 @@ def _fonts() -> typst.Fonts:
 def cjk_font() -> str | None:
     families = set(_fonts().families())
     return next((family for family in CJK_FAMILIES if family in families), None)
+
+
+def _has_bold(family: str | None) -> bool:
+    return any(font.family == family and font.weight >= 600 for font in _fonts().fonts())
 
 
 def require_font(name: str, text: str) -> None:
@@ -82,6 +84,7 @@ def _preamble(documents: Sequence[Document], paper: str, solutions: bool, bound:
         "paper": string(PAPERS[paper]),
         "language": string(language_of(documents)),
         "cjk": string(cjk_font() or "DejaVu Sans"),
+        "cjk-has-bold": str(_has_bold(cjk_font())).lower(),
         "solutions": str(solutions).lower(),
         "bound": str(bound).lower(),
     }
@@ -114,4 +117,8 @@ def make_pdf(
         try:
             return _compile(folder, preamble + source.body(unset))
         except typst.TypstError as error:
+            for document in documents:
+                for file, cell in document.cell_of_image.items():
+                    if not _compiles(folder, f"#image({string(file)})"):
+                        name = f"{document.name}, cell {cell}, in an image"
             raise ExportError(f"{name}: Typst could not make the PDF: {error.message}") from None

@@ -11,7 +11,7 @@ from warplab.export.wide_tables import LONGEST_WORD, fit_tables
 
 COLUMNS = 100  # the width of the course's code
 MOST_COLUMNS = 120  # longer lines shrink the type up to here, and then wrap
-BOXES = ("answer", "aside", "lead-in", "note", "output", "predict")
+BOXES = ("answer", "aside", "ending", "lead-in", "note", "output", "predict")
 
 # pandoc 3.9 writes names of symbols that Typst 0.15 has changed. Strings are matched to skip them.
 _RENAMED = {"sect": "inter", ".circle": ".o", ".double": ".stroked"}
