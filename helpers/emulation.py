@@ -13,6 +13,7 @@ from ptxemu import Buffer, KernelError, KernelWarning, Launch
 from ptxemu.arguments import extent
 from ptxemu.datatypes import Array
 from ptxemu.errors import Dim3
+from ptxemu.observers.observer import Observer
 
 
 def emulate(
@@ -43,9 +44,27 @@ def emulate(
         ptx, entry, grid, block, values, shared_bytes=shared_bytes, name=name, sources=sources
     )
     launch.warnings.extend(warnings)
-    with Progress(f"Emulating {name}", total=1) as bar, tracing.recording(launch) as observers:
-        launch.run(observers, progress=bar.update, races=tracing.races(), on_warning=doubts.tell)
+    run_launch(launch)
     memory.copy_back()
+
+
+def run_launch(
+    launch: Launch,
+    observers: Sequence[Observer] = (),
+    on_print: Callable[[str], object] | None = None,
+) -> None:
+    """With its progress shown, its warnings told, and a place in any open trace."""
+    with (
+        Progress(f"Emulating {launch.name}", total=1) as bar,
+        tracing.recording(launch) as counters,
+    ):
+        launch.run(
+            [*counters, *observers],
+            progress=bar.update,
+            races=tracing.races(),
+            on_warning=doubts.tell,
+            on_print=on_print,
+        )
 
 
 class HostMemory:

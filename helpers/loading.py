@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from helpers import dsl, launchers, paths
+from helpers import dsl, launchers, paths, programs
 from helpers.cuda.library import Library
 from helpers.cuda.source import Source
 
@@ -29,7 +29,7 @@ def load(
     What comes back follows its files: after one is saved, the next use is of the new text.
     """
     if isinstance(source, str) and not _is_path(source):
-        return Library(Source.from_text(source, defines, options), arch)
+        return Library(Source.from_text(source, defines, options), arch, programs.run)
     if not isinstance(source, str | os.PathLike):
         kernel = dsl.adopt(source)
         if defines or arch or options:
@@ -39,7 +39,7 @@ def load(
     if path.suffix != ".py":
         unit = Source.from_file(path, defines, options)
         launchers.note_read(unit.files)
-        return Library(unit, arch)
+        return Library(unit, arch, programs.run)
     if defines or arch or options:
         raise TypeError(f"defines, arch and options are for CUDA, and {path.name} is Python.")
     return launchers.import_file(path)

@@ -8,25 +8,37 @@ from typing import Any
 
 from IPython.core.error import UsageError
 
-from helpers import dsl, edits
+from helpers import dsl, edits, programs
 from helpers.course import cells, failures
 from helpers.course.tracebacks import show_error
 from helpers.cuda.library import Library
+from helpers.cuda.source import Source
 from helpers.errors import CompileError, KernelError
 from helpers.lab import resuming
 from helpers.loading import load
 
-USAGE = "Write %%cuda NAME [-DMACRO=VALUE ...], where NAME is the variable for the kernels."
+USAGE = (
+    "Write %%cuda NAME [-DMACRO=VALUE ...], where NAME is the variable for the kernels. With no "
+    "NAME, the cell must have a main(), and is run as a program."
+)
 
 
 def load_ipython_extension(shell: Any) -> None:
     def cuda(line: str, cell: str) -> None:
-        """%%cuda NAME [-DMACRO=VALUE ...] [NVRTC options]: NAME = load(the cell's text)."""
-        name, *options = shlex.split(line) or [""]
+        """%%cuda NAME [-DMACRO=VALUE ...] [compiler options]: NAME = load(the cell's text).
+
+        With no NAME, runs the cell's main(). Words after `--` are its arguments.
+        """
+        words = shlex.split(line)
+        # The blank line stands for the %%cuda line, so line numbers are those of the editor.
+        if not words or words[0].startswith("-"):
+            return _run_program("\n" + cell, words)
+        name, *options = words
         if not name.isidentifier() or keyword.iskeyword(name):
             raise UsageError(USAGE)
         try:
-            shell.user_ns[name] = _compile(cell, options)
+            arch, options = _arch_and_rest(options)
+            shell.user_ns[name] = load("\n" + cell, arch=arch, options=options)
         except BaseException as error:
             shell.user_ns[name] = failures.Uncompiled(name, error)
             raise
@@ -42,13 +54,21 @@ def load_ipython_extension(shell: Any) -> None:
         gc.freeze()  # or a collection would walk all of torch's objects while a slider redraws
 
 
-def _compile(cell: str, options: list[str]) -> Library:
+def _arch_and_rest(options: list[str]) -> tuple[str | None, list[str]]:
     if stray := [option for option in options if not option.startswith("-")]:
         raise UsageError(f"{stray[0]!r} is not an option. {USAGE}")
     arch = next((o.partition("=")[2] for o in options if o.startswith("-arch=")), None)
-    options = [option for option in options if not option.startswith("-arch=")]
-    # The blank line stands for the %%cuda line, so line numbers are those of the editor.
-    return load("\n" + cell, arch=arch, options=options)
+    return arch, [option for option in options if not option.startswith("-arch=")]
+
+
+def _run_program(text: str, words: list[str]) -> None:
+    end = words.index("--") if "--" in words else len(words)
+    arch, options = _arch_and_rest(words[:end])
+    source = Source.from_text(text, options=options)
+    if not source.has_main:
+        raise UsageError(USAGE)
+    if status := programs.run(source, words[end + 1 :], arch=arch):
+        print(f"Warplab: The program ended with status {status}.", file=sys.stderr)
 
 
 class _Outcomes:

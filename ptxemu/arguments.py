@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ptxemu.datatypes import Array
+from ptxemu.heap import Heap
 
 ALLOCATION_ALIGNMENT = 512  # as in PyTorch's CUDA allocator
 
@@ -21,6 +22,7 @@ class Buffer:
     shape: tuple[int, ...]
     strides: tuple[int, ...]  # in elements
     offset: int = 0  # bytes from the start of its allocation, which decides its alignment
+    pointer: int | None = None  # its address, if it is the rest of an allocation in a heap
 
     @classmethod
     def of(cls, array: Array) -> Self:
@@ -54,8 +56,13 @@ def _address(array: Array) -> int:
 
 def overlapping(arguments: Sequence[Argument]) -> Iterator[tuple[Array, dict[int, Buffer]]]:
     """Each stretch of host memory that buffers cover without a break, and those buffers by their
-    positions among the arguments. Buffers that merely touch stay apart."""
-    buffers = [(i, value) for i, (_, value) in enumerate(arguments) if isinstance(value, Buffer)]
+    positions among the arguments. Buffers that merely touch stay apart. Those in a heap are
+    left out."""
+    buffers = [
+        (i, value)
+        for i, (_, value) in enumerate(arguments)
+        if isinstance(value, Buffer) and value.pointer is None
+    ]
     clusters: list[dict[int, Buffer]] = []
     end = 0
     for position, buffer in sorted(buffers, key=lambda item: item[1].address):
@@ -80,9 +87,21 @@ def start_within(memory: Array, buffer: Buffer) -> int:
     return buffer.address - _address(memory) if buffer.data.size else 0
 
 
-def copied(arguments: Sequence[Argument]) -> list[Argument]:
-    """The same arguments in fresh memory. Buffers that overlapped still do."""
+def pointing(heap: Heap, pointer: int, itemsize: int) -> Buffer | None:
+    """What a pointer gives a kernel, if it points into a live allocation."""
+    if (one := heap.holding(pointer)) is None or one.data is None:
+        return None
+    data = one.data[pointer - one.address :]
+    return Buffer(data, itemsize, (data.size // itemsize,), (1,), pointer - one.address, pointer)
+
+
+def copied(arguments: Sequence[Argument], heap: Heap | None = None) -> list[Argument]:
+    """The same arguments in fresh memory, or in `heap`, which is a copy of their own. Buffers
+    that overlapped still do."""
     copies = list(arguments)
+    for position, (name, value) in enumerate(arguments):
+        if heap and isinstance(value, Buffer) and value.pointer is not None:
+            copies[position] = name, pointing(heap, value.pointer, value.itemsize) or value
     for memory, buffers in overlapping(arguments):
         fresh = memory.copy()
         for position, buffer in buffers.items():

@@ -4,7 +4,16 @@ from typing import Any
 
 Dim3 = tuple[int, int, int]
 
-KINDS = ("out-of-bounds", "misaligned", "race", "barrier", "timeout", "unsupported", "launch")
+KINDS = (
+    "out-of-bounds",
+    "misaligned",
+    "race",
+    "barrier",
+    "timeout",
+    "unsupported",
+    "launch",
+    "host",
+)
 
 
 class KernelError(RuntimeError):
@@ -14,6 +23,7 @@ class KernelError(RuntimeError):
     indices, and `array` names the tensor or array. Each is None where it is not known.
 
     A failed `assert` and a `trap` have the kind "launch": CUDA reports both as a failed launch.
+    The kind "host" is for a mistake in the host code of a whole program.
     """
 
     def __init__(

@@ -1,9 +1,7 @@
 """Runs a kernel: checks the launch, cuts the grid into batches, and runs each to its end."""
 
-import hashlib
 import math
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
@@ -16,6 +14,7 @@ from ptxemu import limits
 from ptxemu.arguments import Argument, Buffer, copied
 from ptxemu.datatypes import WARP, Array
 from ptxemu.errors import Dim3, KernelError, KernelWarning
+from ptxemu.heap import Heap
 from ptxemu.limits import MAX_BLOCK, MAX_GRID, MAX_SHARED_BYTES, MAX_THREADS_PER_BLOCK
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.console import Console
@@ -28,15 +27,13 @@ from ptxemu.observers.races import RaceChecker
 from ptxemu.program.linker import Program, link
 from ptxemu.syntax.entries import declared_shape
 from ptxemu.syntax.names import CELL_NAME, function_name
+from ptxemu.variables import values_of
 
 # A batch is large enough to hide Python's overhead, and small enough to stay in the CPU's caches.
 BATCH_THREADS = 1 << 15
 BATCH_SHARED_BYTES = 1 << 21
 BATCH_LOCAL_BYTES = 1 << 26
 BATCH_THREADS_WITH_CAS = 1 << 10  # one thread wins each turn of a retry loop, and the rest go round
-
-# The `__device__` variables of each module that has any, by the hash of its PTX.
-_variables: dict[bytes, dict[str, Array]] = defaultdict(dict)
 
 Shape = int | Sequence[int]
 
@@ -54,6 +51,8 @@ class Launch:
     variables: dict[str, Array]
     sources: Mapping[str, str]
     warnings: list[KernelWarning] = field(default_factory=list)  # of its run
+    heap: Heap | None = None  # what a whole program has allocated
+    homes: Mapping[str, int] = field(default_factory=dict)  # the variables that lie in it
 
     @classmethod
     def prepare(
@@ -77,9 +76,7 @@ class Launch:
         except KernelError as error:
             raise _placed(error, name, sources) from None
         values = [(n, Buffer.of(v) if isinstance(v, np.ndarray) else v) for n, v in arguments]
-        variables = {}
-        if program.variables("global", "const"):
-            variables = _variables[hashlib.sha256(ptx.encode()).digest()]
+        variables = values_of(ptx) if program.variables("global", "const") else {}
         shapes = _dim3(grid, "grid", MAX_GRID), _dim3(block, "block", MAX_BLOCK)
         launch = cls(program, name, *shapes, shared_bytes, values, variables, sources)
         launch._check_arguments()
@@ -107,7 +104,9 @@ class Launch:
     def copy(self) -> Self:
         """The same launch on a copy of its memory as it is now."""
         variables = {name: data.copy() for name, data in self.variables.items()}
-        return replace(self, arguments=copied(self.arguments), variables=variables, warnings=[])
+        heap = self.heap.copy() if self.heap else None
+        arguments = copied(self.arguments, heap)
+        return replace(self, arguments=arguments, variables=variables, warnings=[], heap=heap)
 
     def warn(self, kind: str, message: str, file: str | None, line: int | None) -> None:
         """Note a KernelWarning. Of one kind at one line, only the first is kept."""
@@ -136,6 +135,7 @@ class Launch:
         replay: bool = False,
         races: str | None = None,
         on_warning: Callable[[KernelWarning], None] = issue_warning,
+        on_print: Callable[[str], object] | None = None,
     ) -> None:
         """Run in place. `progress` is told the fraction done. A replay is neither checked for
         races nor allowed to print or warn. With `races="warn"`, a race is only a warning."""
@@ -163,7 +163,7 @@ class Launch:
             for observer in observers:
                 observer.on_end()
             if not replay and console.text:
-                sys.stdout.write(console.text)
+                (on_print or sys.stdout.write)(console.text)
             for warning in [] if replay else self.warnings:
                 on_warning(warning)
 
@@ -201,7 +201,7 @@ class Launch:
                 "launch",
                 f"This launch of {self.name} is too large for the emulator: it has {threads:,} "
                 f"threads, counted in whole warps, and the limit is {int(limit):,}. Up to "
-                f"{int(limit // per_block):,} such blocks fit. Use smaller tensors, or raise the "
+                f"{int(limit // per_block):,} such blocks fit. Use a smaller size, or raise the "
                 f"limit: {limits.THREADS.advice(threads)}.",
             )
 

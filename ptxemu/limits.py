@@ -37,6 +37,7 @@ class Limit:
 THREADS = Limit("WARPLAB_EMULATOR_THREADS", 2**24)  # in one launch
 SECONDS = Limit("WARPLAB_EMULATOR_SECONDS", 300)  # of CPU time that a launch is expected to take
 PATIENCE = Limit("WARPLAB_EMULATOR_PATIENCE", 10)  # seconds in which no loop comes nearer its end
+MEMORY = Limit("WARPLAB_EMULATOR_MEMORY", 2**31)  # bytes that a whole program has allocated
 
 RACES = "WARPLAB_EMULATOR_RACES"
 

@@ -73,15 +73,20 @@ class Parameter:
         self.ctype = re.sub(r"\s*\b(const|volatile|restrict|__restrict__)\b", "", ctype).strip()
         self.size = size
         self.is_pointer = self.ctype.endswith("*") or "(*)" in self.ctype
-        self._scalar, self._count = _element(re.sub(r"\*$| \(\*\).*", "", self.ctype))
-        self._dtype: torch.dtype | None
-        self._format, self._dtype = _SCALARS.get(self._scalar, ("", None))
+        self._scalar, self.count = _element(re.sub(r"\*$| \(\*\).*", "", self.ctype))
+        self.dtype: torch.dtype | None
+        self._format, self.dtype = _SCALARS.get(self._scalar, ("", None))
         self._accepted: tuple[torch.dtype, ...] = ()  # empty: any
         self.alignment = 1
-        if dtype := self._dtype:
+        if dtype := self.dtype:
             either_sign = _INTEGERS[dtype.itemsize]
             self._accepted = either_sign if dtype in either_sign else (dtype,)
-            self.alignment = min(16, dtype.itemsize * (1 if self._count == 3 else self._count))
+            self.alignment = min(16, dtype.itemsize * (1 if self.count == 3 else self.count))
+
+    @property
+    def itemsize(self) -> int:
+        """Of the numbers that it points to; 1 for anything else."""
+        return self.dtype.itemsize if self.dtype else 1
 
     def __str__(self) -> str:
         return f"{self.ctype} {self.name}"
@@ -94,12 +99,12 @@ class Parameter:
             return value
         if self.is_pointer:
             return self._pointer(value)
-        if self._dtype is None:
+        if self.dtype is None:
             return self._opaque(value)
-        if self._count == 1:
+        if self.count == 1:
             return self._number(value)
-        if not isinstance(value, tuple | list) or len(value) != self._count:
-            raise TypeError(f"takes a tuple of {self._count} numbers, not {value!r}")
+        if not isinstance(value, tuple | list) or len(value) != self.count:
+            raise TypeError(f"takes a tuple of {self.count} numbers, not {value!r}")
         return b"".join(map(self._number, value))
 
     def _pointer(self, value: Any) -> torch.Tensor | bytes:
@@ -108,7 +113,7 @@ class Parameter:
                 return bytes(8)
             raise TypeError(f"takes a torch tensor, not {_kind_of(value)}")
         if self._accepted and value.dtype not in self._accepted:
-            raise TypeError(f"takes a tensor of {self._dtype}, not {value.dtype}")
+            raise TypeError(f"takes a tensor of {self.dtype}, not {value.dtype}")
         if not value.is_contiguous():
             raise TypeError(
                 "takes a contiguous tensor, since a kernel sees only an address; "
@@ -117,13 +122,13 @@ class Parameter:
         return value
 
     def _number(self, value: Any) -> bytes:
-        assert self._dtype is not None
-        if self._dtype.is_floating_point:
+        assert self.dtype is not None
+        if self.dtype.is_floating_point:
             if not isinstance(value, _REAL):
                 raise TypeError(f"takes a number, not {_kind_of(value)}")
         elif not isinstance(value, _WHOLE):
             raise TypeError(f"takes a whole number, not {_kind_of(value)}")
-        if self._dtype is torch.bfloat16:
+        if self.dtype is torch.bfloat16:
             return struct.pack("<h", torch.tensor(value).bfloat16().view(torch.int16).item())
         try:
             return struct.pack("<" + self._format, value)

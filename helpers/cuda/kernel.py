@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from helpers import devices, edits, hardware
+from helpers import devices, doubts, edits, hardware
 from helpers.cuda import driver, shapes
 from helpers.cuda.arguments import Parameter, Value
 from helpers.cuda.binary import Image
@@ -17,22 +17,31 @@ from helpers.cuda.shapes import Shape
 from helpers.cuda.signature import parameter_names
 from helpers.cuda.source import Source
 from helpers.cuda.tensor_maps import NBYTES, TensorMap
+from helpers.cuda.variables import GpuModule, Variables, gpu_module, unfilled_warnings
 from helpers.dispatch import EMULATED_ARCH, gpu_for
 from helpers.emulation import emulate
-from helpers.errors import ArgumentError, CompileError, KernelError, NeedsGPU
+from helpers.errors import ArgumentError, CompileError, KernelError, KernelWarning, NeedsGPU
 
 
 class Kernel:
     """Launch it with `kernel[grid, block](...)`, or `kernel[grid, block, shared_bytes](...)`."""
 
     def __init__(
-        self, name: str, types: Sequence[str], source: Source, image: Image, arch_is_fixed: bool
+        self,
+        name: str,
+        types: Sequence[str],
+        source: Source,
+        image: Image,
+        arch_is_fixed: bool,
+        variables: Variables | None = None,
     ) -> None:
         self.name = name
         self._source = source
         self._image = image
         self._images = {image.arch: image}
         self._arch_is_fixed = arch_is_fixed
+        self._variables = variables or Variables()
+        self._modules: dict[int, GpuModule] = {}  # for each GPU, if there are variables
         sizes = image.entry.parameter_sizes
         names = parameter_names(name, len(sizes), source.files.values())
         self._parameters = [Parameter(*fields) for fields in zip(names, types, sizes, strict=True)]
@@ -166,6 +175,12 @@ class Kernel:
             limits = hardware.generation(devices.sm_of(index))
             shapes.check_fit(image, block[0] * block[1] * block[2], shared, limits)
             function = self._checked[index, block, shared] = self._function(index)
+            if self._variables.meet(image.build.ptx):
+                self._modules[index] = gpu_module(self._code_for(index)[0], image.build.ptx, index)
+                for warning in self._unfilled(image):
+                    doubts.tell(warning)
+        if self._modules:
+            self._variables.move_to(self._modules[index])
         function.launch(grid, block, shared, b"".join(map(_as_bytes, self._parameters, values)))
         if self._prints:
             driver.flush_printf()
@@ -186,13 +201,21 @@ class Kernel:
             )
         return self._image if self._image.sm == sm else self._image_for(f"sm_{sm}")
 
-    def _function(self, index: int) -> driver.Function:
+    def _code_for(self, index: int) -> tuple[bytes, Image]:
         image = self._image_for_gpu(index)
-        code = image.build.cubin
         if self._arch_is_fixed and self._image.sm < image.sm:
             # The older card's code, which the driver assembles.
-            code = self._image.build.ptx.encode() + b"\0"
+            return self._image.build.ptx.encode() + b"\0", image
+        return image.build.cubin, image
+
+    def _function(self, index: int) -> driver.Function:
+        code, image = self._code_for(index)
         return driver.function(code, image.entry, index)
+
+    def _unfilled(self, image: Image) -> list[KernelWarning]:
+        filled = self._variables.filled(image.build.ptx)
+        mend = ".{}.write(values) on the library"
+        return unfilled_warnings(image, self.name, self._source.files, filled, mend)
 
     def _emulate(self, grid: Shape, block: Shape, shared: int, values: Sequence[Value]) -> None:
         # The emulator stands in for any card, so only an `arch` that was asked for narrows it.
@@ -203,12 +226,13 @@ class Kernel:
             (parameter.name, bytes(NBYTES) if isinstance(value, TensorMap) else value)
             for parameter, value in zip(self._parameters, values, strict=True)
         ]
-        # A fault inside one of the course's PTX wrappers belongs to the line that calls it.
-        sources = {
-            file: text
-            for file, text in self._source.files.items()
-            if Path(file).parent.parts[-2:] != ("kernels", "common")
-        }
+        self._variables.move_to_emulator(image.build.ptx)
+
+        def compile_for(arch: str) -> Image:
+            other = image if self._arch_is_fixed else self._image_for(arch)
+            self._variables.move_to_emulator(other.build.ptx)
+            return other
+
         emulate(
             image.build.ptx,
             image.symbol,
@@ -217,10 +241,19 @@ class Kernel:
             shared,
             named,
             name=self.name,
-            sources=sources,
-            warnings=self._warnings,
-            compile_for=(lambda _: image) if self._arch_is_fixed else self._image_for,
+            sources=own_files(self._source),
+            warnings=[*self._warnings, *self._unfilled(image)],
+            compile_for=compile_for,
         )
+
+
+def own_files(source: Source) -> dict[str, str]:
+    """A fault inside one of the course's PTX wrappers belongs to the line that calls it."""
+    return {
+        file: text
+        for file, text in source.files.items()
+        if Path(file).parent.parts[-2:] != ("kernels", "common")
+    }
 
 
 def _as_bytes(parameter: Parameter, value: Value) -> bytes:

@@ -53,6 +53,7 @@ class Replay:
     def __init__(self, launch: ptxemu.Launch) -> None:
         self.grid, self.warps = launch.grid, launch.warps_per_block
         self.size = sum(memory.size for memory, _ in overlapping(launch.arguments))
+        self.size += launch.heap.size if launch.heap else 0
         self._saved = launch.copy() if self.size <= SAVED_BYTES else None
 
         # A block can be replayed alone, unless it may have seen what other blocks did.

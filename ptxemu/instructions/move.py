@@ -4,7 +4,7 @@ import numpy as np
 
 from ptxemu.datatypes import BITS, INTEGERS, PRED, TYPES, U64, Type, join, split, stack
 from ptxemu.machine.group import Group
-from ptxemu.machine.regions import FIRST_GLOBAL_WINDOW, GENERIC_BASE, GLOBAL_WINDOW
+from ptxemu.machine.regions import GENERIC_BASE, GLOBAL_WINDOW
 from ptxemu.program.decoder import Decoder
 from ptxemu.program.instruction import Step
 from ptxemu.program.table import opcode
@@ -68,5 +68,5 @@ def convert_address(d: Decoder) -> Step:
 def is_in_space(d: Decoder) -> Step:
     space = d.need("global", "shared", "shared::cta", "local").partition("::")[0]
     if space == "global":
-        return d.compute(lambda address: address >= FIRST_GLOBAL_WINDOW * GLOBAL_WINDOW, PRED, U64)
+        return d.compute(lambda address: address >= 3 * GLOBAL_WINDOW, PRED, U64)
     return d.compute(lambda address: address - GENERIC_BASE[space] < GLOBAL_WINDOW, PRED, U64)

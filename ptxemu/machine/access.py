@@ -11,7 +11,7 @@ from ptxemu.datatypes import UNITS, Array, uniform
 from ptxemu.machine.address_faults import address_fault
 from ptxemu.machine.masks import Mask
 from ptxemu.machine.patterns import Pattern, as_addresses
-from ptxemu.machine.regions import GENERIC_BASE, Region, windows_of
+from ptxemu.machine.regions import GENERIC_BASE, Region
 from ptxemu.program.instruction import Instruction, Reader
 from ptxemu.syntax.tree import Variable
 
@@ -137,7 +137,7 @@ class Port:
 
     def _locate_scattered(self, group: Group, mask: Mask, addresses: Array) -> list[Access]:
         """Lanes point into several regions, or one of them is at fault."""
-        patterns, windows = group.batch.memory.patterns, windows_of(addresses)
+        patterns, windows = group.batch.memory.patterns, group.batch.memory.windows_of(addresses)
         by_space: dict[str, list[Part]] = {}
         for window in np.unique(mask.pick(windows)):
             lanes = mask.where(windows == window)

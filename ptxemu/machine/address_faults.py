@@ -10,7 +10,7 @@ from ptxemu.datatypes import UNITS, Array
 from ptxemu.errors import KernelError
 from ptxemu.machine.masks import Mask
 from ptxemu.machine.memory import Memory
-from ptxemu.machine.regions import GENERIC_BASE, GLOBAL_WINDOW, POISON, Region, windows_of
+from ptxemu.machine.regions import GENERIC_BASE, GLOBAL_WINDOW, POISON, Region
 
 if TYPE_CHECKING:
     from ptxemu.machine.access import Port
@@ -20,7 +20,8 @@ _SPACE_NAMES = {"const": "constant", "param": "parameter"}
 
 
 def address_fault(port: Port, group: Group, mask: Mask, addresses: Array) -> KernelError:
-    memory, windows = group.batch.memory, windows_of(addresses)
+    memory, heap = group.batch.memory, group.batch.launch.heap
+    windows = memory.windows_of(addresses)
     right = np.zeros(addresses.shape, bool)
     neighbour = None  # a region that some lane does reach
     for window in np.unique(mask.pick(windows)).tolist():
@@ -36,9 +37,9 @@ def address_fault(port: Port, group: Group, mask: Mask, addresses: Array) -> Ker
     if port.space in GENERIC_BASE and (region is None or region.space != port.space):
         region = neighbour or _only_shared_array(port, memory)
     if region is None:
-        return group.fault(
-            "out-of-bounds", port.instruction, f"{verb} {_nowhere(port, address)}", thread
-        )
+        known = heap.explain(address) if heap and port.space not in GENERIC_BASE else None
+        message = f"{verb} {known or _nowhere(port, address)}"
+        return group.fault("out-of-bounds", port.instruction, message, thread)
 
     offset = address - region.base
     extent = region.extent_at(offset)
@@ -46,9 +47,9 @@ def address_fault(port: Port, group: Group, mask: Mask, addresses: Array) -> Ker
     if not port.allows(region):
         message = _wrong_space(port, region)
     elif 0 <= offset <= region.size - port.width:
-        kind, message = "misaligned", _misaligned(port.width, region, offset)
+        kind, message = "misaligned", _misaligned(port.width, region, offset, bool(heap))
     else:
-        message = _outside(port.width, region, offset)
+        message = _outside(port.width, region, offset, bool(heap))
     return group.fault(kind, port.instruction, f"{verb} {message}", thread, extent.name)
 
 
@@ -80,12 +81,14 @@ def _wrong_space(port: Port, region: Region) -> str:
     return f"{_title(region, region.name)} as {port.space} memory, but it is in {space} memory."
 
 
-def _misaligned(width: int, region: Region, offset: int) -> str:
+def _misaligned(width: int, region: Region, offset: int, in_program: bool) -> str:
     extent = region.extent_at(offset)
     start = (region.base + extent.start) % width
     cause = "Check the index, and the length of a row."
     if start and region.space == "shared":
         cause = f"The array itself starts {start} bytes past one: declare it __align__({width})."
+    elif start and in_program:
+        cause = f"The pointer itself is {start} bytes past one. Check what the host adds to it."
     elif start:
         cause = (
             f"The tensor itself starts {start} bytes past one. Give it memory of its own, from "
@@ -102,7 +105,7 @@ def _near_multiple(offset: int, index: int, margin: int) -> bool:
     return any(abs(offset - index * size) <= max(margin, 64) for size in UNITS)
 
 
-def _outside(width: int, region: Region, offset: int) -> str:
+def _outside(width: int, region: Region, offset: int, in_program: bool) -> str:
     extent = region.extent_at(offset)
     offset -= extent.start
     side = "before the start" if offset < 0 else "past the end"
@@ -123,5 +126,8 @@ def _outside(width: int, region: Region, offset: int) -> str:
     elif _near_multiple(offset, 1 << 32, extent.size):
         advice = "An index like this is an unsigned number that went below zero and wrapped round."
     elif region.dynamic and offset >= 0:
-        advice = "Its size is the launch's third item, in bytes: kernel[grid, block, shared_bytes]."
+        shape = "<<<grid, block, shared_bytes>>>" if in_program else "[grid, block, shared_bytes]"
+        advice = f"Its size is the launch's third item, in bytes: kernel{shape}."
+    elif in_program and region.space == "global" and offset >= 0:
+        advice += " Check its size too: cudaMalloc counts bytes, as in n * sizeof(float)."
     return f"{what}, {side} of {title}, which has {has}. {advice}"

@@ -2,36 +2,32 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptxemu.arguments import ALLOCATION_ALIGNMENT, overlapping, start_within
+from ptxemu.arguments import ALLOCATION_ALIGNMENT, Buffer, overlapping, start_within
 from ptxemu.datatypes import Array
-from ptxemu.errors import KernelError
+from ptxemu.heap import Heap
 from ptxemu.machine.masks import Shape
 from ptxemu.machine.patterns import Patterns
 from ptxemu.machine.regions import (
-    FIRST_GLOBAL_WINDOW,
     GENERIC_BASE,
-    GLOBAL_WINDOW,
     SMALL_WINDOW,
     Extent,
     Region,
+    global_base,
     poisoned,
     round_up,
     window_of,
+    windows_of,
 )
-from ptxemu.syntax.literals import literal
 from ptxemu.syntax.names import function_name, source_name
 from ptxemu.syntax.tree import Function, Variable
+from ptxemu.variables import declared, initial_value
 
 if TYPE_CHECKING:
     from ptxemu.launching import Launch
-
-# `name`, `generic(name) + 8`, or one byte of such an address, as in `0xFF00(name)`
-_POINTER = re.compile(r"(?:(0[xX]\w+)\()?(?:generic\()?([\w$]+)\)?(?:\s*\+\s*(\d+))?\)?")
 
 
 class Memory:
@@ -43,6 +39,7 @@ class Memory:
         self._windows: dict[int, Region] = {}
         self._regions: dict[Variable | Function, Region] = {}
         self._locals: dict[tuple[int, str, int], Region] = {}
+        self._allocated: dict[int, Region] = {}  # those of the heap that have been met
         self._place_variables()
         self._place_arguments()
         self._place_shared()
@@ -55,12 +52,22 @@ class Memory:
             region.data = poisoned(self._threads * region.stride)
 
     def named_regions(self) -> list[Region]:
-        """The shared arrays, then the module's variables."""
-        return [*self.shared, *self._regions.values()]
+        """The shared arrays, then the module's variables, then the heap's allocations."""
+        heap = self.launch.heap
+        allocated = filter(None, (self.region_at(a.address) for a in heap.live())) if heap else ()
+        return [*self.shared, *self._regions.values(), *allocated]
 
     def region_at(self, address: int) -> Region | None:
         """The region in whose window this generic address lies."""
-        return self._windows.get(window_of(address))
+        region = self._windows.get(window_of(address))
+        if region is None and self.launch.heap:
+            return self._heap_region(self.launch.heap, address)
+        return region
+
+    def windows_of(self, addresses: Array) -> Array:
+        """For each address, one that stands for all that share its region."""
+        windows, heap = windows_of(addresses), self.launch.heap
+        return heap.starts_near(addresses, windows) if heap else windows
 
     def region_of(self, symbol: Variable | Function, depth: int) -> Region:
         """`depth` counts calls: each level of a recursion has its own local variables."""
@@ -85,7 +92,7 @@ class Memory:
     def _add_global(
         self, space: str, data: Array, extents: list[Extent], window: int, low_bits: int = 0
     ) -> Region:
-        base = (FIRST_GLOBAL_WINDOW + window) * GLOBAL_WINDOW + GLOBAL_WINDOW // 2 + low_bits
+        base = global_base(window) + low_bits
         writable = space == "global" and data.flags.writeable
         region = Region(space, base, data.size, data, extents, 0, base, writable)
         self._windows[window_of(base)] = region
@@ -98,56 +105,54 @@ class Memory:
         self._windows[window_of(base)] = region
         return region
 
+    def _heap_region(self, heap: Heap, address: int) -> Region | None:
+        if (one := heap.near(address)) is None or one.data is None:
+            return None
+        if one.address not in self._allocated:
+            # It goes by the names of the parameters that point into it.
+            extents = [
+                Extent(name, value.offset, value.data.size, _known(value.itemsize))
+                for name, value in self.launch.arguments
+                if isinstance(value, Buffer) and value.pointer == one.address + value.offset
+            ]
+            if all(extent.start for extent in extents):
+                extents.append(Extent(one.name(), 0, one.size))
+            self._allocated[one.address] = Region(
+                *(one.space, one.address, one.size, one.data, extents),
+                hardware_base=one.address,
+                writable=one.space == "global",
+            )
+        return self._allocated[one.address]
+
     def _place_variables(self) -> None:
         """A module's variables keep their addresses and values from one launch to the next."""
-        program, values = self.launch.program, self.launch.variables
+        program, values, homes = self.launch.program, self.launch.variables, self.launch.homes
         self._first_free = len(program.module.scope.names) + len(program.symbols)
         windows = {symbol: n for n, symbol in enumerate(program.module.scope.names.values())}
-        fresh = []
-        for symbol in program.symbols:
+        # A variable that this kernel does not name may be reached through a stored pointer.
+        used = [v for name, v in declared(program.module).items() if name in values]
+        for symbol in dict.fromkeys([*program.symbols, *used]):
             window = windows.setdefault(symbol, len(windows))
             if isinstance(symbol, Function):
                 extents = [Extent(function_name(symbol.name), 0, 0)]
                 self._regions[symbol] = self._add_global(
                     "const", np.empty(0, "u1"), extents, window
                 )
+            elif symbol.name in homes and (home := self.region_at(homes[symbol.name])):
+                self._regions[symbol] = home
             elif symbol.space in ("global", "const"):
                 if symbol.name not in values:
-                    values[symbol.name] = np.zeros(symbol.size, np.uint8)
-                    fresh.append(symbol)
+                    values[symbol.name] = initial_value(symbol, program.module, homes)
                 extents = [Extent(source_name(symbol.name), 0, symbol.size)]
                 data = values[symbol.name]
                 self._regions[symbol] = self._add_global(symbol.space, data, extents, window)
-        # A variable that this kernel does not name may be reached through a stored pointer.
-        for name, data in values.items():
-            other = program.module.scope.names.get(name)
-            if isinstance(other, Variable) and other not in self._regions:
-                extents = [Extent(source_name(name), 0, other.size)]
-                self._regions[other] = self._add_global(other.space, data, extents, windows[other])
-        for variable in fresh:
-            initial = b"".join(self._initial(text, variable) for text in variable.initial)
-            values[variable.name][: len(initial)] = np.frombuffer(initial, np.uint8)
-
-    def _initial(self, text: str, variable: Variable) -> bytes:
-        if variable.type.size == 1 and text.isdigit():  # most of any large table
-            return bytes([int(text)])
-        if (number := literal(text, variable.type)) is not None:
-            return number.tobytes()
-        found = _POINTER.fullmatch(text)
-        symbol = found and self.launch.program.module.scope.find(found[2])
-        if not (found and isinstance(symbol, Variable | Function) and symbol in self._regions):
-            name = source_name(variable.name)
-            message = f"The emulator cannot read `{text}` in the initial value of {name}."
-            raise KernelError("unsupported", message)
-        address = self.address_of(symbol) + int(found[3] or 0)
-        if found[1]:
-            byte = int(found[1], 16)
-            address = (address & byte) // (byte & -byte)
-        return (address % (1 << variable.type.bits)).to_bytes(variable.type.size, "little")
 
     def _place_arguments(self) -> None:
         arguments = self.launch.arguments
         values = {i: value for i, (_, value) in enumerate(arguments) if isinstance(value, bytes)}
+        for i, (_, value) in enumerate(arguments):
+            if isinstance(value, Buffer) and value.pointer is not None:
+                values[i] = value.pointer.to_bytes(8, "little")
         for memory, buffers in overlapping(arguments):
             starts = {i: start_within(memory, buffer) for i, buffer in buffers.items()}
             extents = [
@@ -182,3 +187,8 @@ class Memory:
         self.shared.append(self._add_small("shared", name, size, len(self.shared), start))
         self.shared[-1].dynamic = variables[0].external
         self._regions |= dict.fromkeys(variables, self.shared[-1])
+
+
+def _known(itemsize: int) -> int | None:
+    """A pointer to a struct is passed as one to bytes."""
+    return itemsize if itemsize > 1 else None

@@ -64,6 +64,11 @@ class Region:
         return min(holding, key=lambda e: e.size) if holding else self.extent_at(first)
 
 
+def global_base(window: int) -> int:
+    """The middle of the global window with this number."""
+    return (FIRST_GLOBAL_WINDOW + window) * GLOBAL_WINDOW + GLOBAL_WINDOW // 2
+
+
 def window_of(address: int) -> int:
     """The first address of the window that `address` is in."""
     small = GLOBAL_WINDOW <= address < 3 * GLOBAL_WINDOW

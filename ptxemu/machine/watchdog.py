@@ -137,7 +137,7 @@ class Watchdog:
                 "launch",
                 f"This launch is too large for the emulator: going by its first blocks, all "
                 f"{self._blocks:,} would take about {expected:,.0f} s, and the limit is "
-                f"{self._seconds:,g} s. About {fitting:,} such blocks fit. Use smaller tensors, or "
+                f"{self._seconds:,g} s. About {fitting:,} such blocks fit. Use a smaller size, or "
                 f"raise the limit: {limits.SECONDS.advice(2 * expected)}.",
             )
 

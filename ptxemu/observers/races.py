@@ -64,6 +64,8 @@ class RaceChecker(Observer):
             )
             if not isinstance(value, bytes)
         }
+        if launch.heap and written and not written <= tensors.keys():
+            written = None  # it writes through a pointer in a struct, which may point anywhere
         self._only_read = set(tensors.values()) - {
             region for name, region in tensors.items() if written is None or name in written
         }

@@ -15,12 +15,13 @@ from ptxemu.program.contraction import contract
 from ptxemu.program.decoder import Decoder
 from ptxemu.program.dominance import Dominance
 from ptxemu.program.flow import Node, build_graph
-from ptxemu.program.instruction import Instruction, Reader, Step
+from ptxemu.program.instruction import Call, Instruction, Reader, Step
 from ptxemu.program.liveness import analyse_liveness
 from ptxemu.program.loops import analyse_loops
 from ptxemu.program.table import decode
 from ptxemu.syntax.parser import parse_body, parse_module
 from ptxemu.syntax.tree import Function, Module, Statement, Unsupported, Variable
+from ptxemu.variables import declared
 
 if TYPE_CHECKING:
     from ptxemu.machine.group import Group
@@ -57,7 +58,7 @@ class Program:
         return [s for s in self.symbols if isinstance(s, Variable) and s.space in spaces]
 
 
-_WAY_ON = "This kernel needs a GPU: launch it on CUDA tensors, outside trace()."
+WAY_ON = "This kernel needs a GPU: launch it on CUDA tensors, outside trace()."
 
 _parse = lru_cache(maxsize=32)(parse_module)
 
@@ -119,6 +120,10 @@ class _Linker:
         known = len(self.program.variables("local"))
         instructions = [self._instruction(statement) for statement in body.statements]
         arrays = self.program.variables("local")[known:]
+        if any(_calls_through_pointer(instruction) for instruction in instructions):
+            # The pointer may have come from another launch, or from the host.
+            for variable in declared(self.program.module).values():
+                self._follow_pointers(variable)
         if self.program.module.optimised:
             contract(body.statements, instructions, self._decode)
         nodes = build_graph(instructions)
@@ -150,11 +155,16 @@ class _Linker:
             instruction.action = decode(decoder)
         except Unsupported as reason:
             message = (
-                f"The emulator cannot run the instruction `{statement.opcode}`: {reason}. {_WAY_ON}"
+                f"The emulator cannot run the instruction `{statement.opcode}`: {reason}. {WAY_ON}"
             )
             raise KernelError(
                 "unsupported", message, line=instruction.line, file=instruction.file
             ) from None
+
+
+def _calls_through_pointer(instruction: Instruction) -> bool:
+    action = instruction.action
+    return isinstance(action, Call) and not isinstance(action.callee, Function)
 
 
 def _match(path: str, files: tuple[str, ...]) -> str | None:

@@ -14,6 +14,17 @@ CUDA_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".c")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE [ARGS]\n       %(prog)s -m MODULE [ARGS]"
     parser.add_argument("-m", dest="module", action="store_true", help="run a module, as python -m")
+    cuda = parser.add_argument_group("for a CUDA program, before FILE")
+    for flag, name, about in (
+        ("-I", "FOLDER", "look for headers there too"),
+        ("-D", "MACRO", "define NAME or NAME=VALUE"),
+        ("--with", "OTHER", "compile and link another source file"),
+        ("--nvcc", "OPTION", "pass an option to the compiler, as in --nvcc=-O3"),
+    ):
+        cuda.add_argument(
+            flag, dest=name.lower(), action="append", default=[], metavar=name, help=about
+        )
+    cuda.add_argument("--arch", help="the architecture to compile for, such as sm_75")
     parser.add_argument(
         "words", nargs=argparse.REMAINDER, metavar="FILE", help="what to run, and its arguments"
     )
@@ -28,14 +39,23 @@ def run(arguments: argparse.Namespace) -> int:
     if not path.exists():
         raise CommandError(f"There is no file {path}.")
     if path.suffix.lower() in CUDA_SUFFIXES:
-        return _run_cuda(path, arguments.words[1:])
+        return _run_cuda(path, arguments)
     _run_python(arguments.words)
 
 
-def _run_cuda(path: Path, words: list[str]) -> int:
-    from helpers import load
+def _run_cuda(path: Path, arguments: argparse.Namespace) -> int:
+    from helpers import programs
+    from helpers.cuda.source import Source
 
-    return load(path.resolve()).main(*words)
+    options = [f"-I{folder}" for folder in arguments.folder]
+    options += [f"-D{macro}" for macro in arguments.macro] + arguments.option
+    others = [Path(file).absolute() for file in arguments.other]
+    try:
+        source = Source.from_file(path.resolve(), options=options)
+        words, arch = arguments.words[1:], arguments.arch
+        return programs.run(source, words, arch=arch, files=others, attached=True)
+    except ValueError as error:
+        raise CommandError(str(error)) from None
 
 
 def _run_python(words: list[str]) -> NoReturn:
