@@ -1,8 +1,9 @@
 """Checked exercises. A check never stops Run All: it returns a verdict that displays itself."""
 
 import functools
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,14 +53,14 @@ class Verdict:
     def __bool__(self) -> bool:
         return self.ok
 
-    def _note(self) -> Note:
+    def note(self) -> Note:
         return Note(self.message, *_LOOKS[self.status])
 
     def __repr__(self) -> str:
-        return repr(self._note())
+        return repr(self.note())
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
-        page = self._note()._repr_html_() + ("" if self.ok else self._help())
+        page = self.note()._repr_html_() + ("" if self.ok else self._help())
         metadata = {"warplab": {"exercise": self.exercise, "status": self.status}}
         if self.fingerprint:  # for `warplab stubs`
             metadata["warplab"]["fingerprint"] = self.fingerprint
@@ -81,19 +82,41 @@ class Verdict:
         )
 
 
+_listener: ContextVar[list[Verdict] | None] = ContextVar("verdicts", default=None)
+
+
+@contextmanager
+def verdicts_given() -> Iterator[list[Verdict]]:
+    """Collects the verdicts of this block, whatever it does with them."""
+    given: list[Verdict] = []
+    token = _listener.set(given)
+    try:
+        yield given
+    finally:
+        _listener.reset(token)
+
+
 def exercise(
-    name: str, stub: str | Collection[str] | None = None
+    name: str, stub: str | Collection[str] | Callable[[], Collection[str]] | None = None
 ) -> Callable[[Callable[..., str]], Callable[..., Verdict]]:
     """Make a check of a function that raises Wrong, or returns a sentence of praise.
 
     `name` is the exercise's file in solutions/, without `.md`. An answer is "not attempted" if it
     is `...`, raises NotImplementedError, or has the fingerprint `stub`: that of the kernel or
-    function as the lesson hands it out. `stub` may be several.
+    function as the lesson hands it out. `stub` may be several, or a function that looks them up.
     """
-    stubs = [stub] if isinstance(stub, str) else stub or []
+
+    def stubs() -> Collection[str]:
+        return stub() if callable(stub) else [stub] if isinstance(stub, str) else stub or []
 
     def decorate(check: Callable[..., str]) -> Callable[..., Verdict]:
         @functools.wraps(check)
+        def tell(*answers: Any, **named: Any) -> Verdict:
+            verdict = judge(*answers, **named)
+            if (given := _listener.get()) is not None:
+                given.append(verdict)
+            return verdict
+
         def judge(*answers: Any, **named: Any) -> Verdict:
             untouched = Verdict(name, "not attempted", "Edit the cell above, and run both again.")
             given = [*answers, *named.values()]
@@ -101,15 +124,16 @@ def exercise(
                 if reason := failures.why_outdated(answer, cells.running_text()):
                     return Verdict(name, "failed", reason)
             digest = _fingerprint(given[:1])
-            if any(answer is ... for answer in given) or digest in stubs:
+            if any(answer is ... for answer in given) or digest in stubs():
                 return untouched
             try:
                 with edits.one_text(), doubts.listening() as heard:
                     praise = check(*answers, **named)
+                require(praise is not False, "The check returned False.")
                 if heard:
                     doubt = f"The result is right this time, but there is a warning. {heard[0]}"
                     return Verdict(name, "failed", doubt, digest)
-                return Verdict(name, "passed", praise)
+                return Verdict(name, "passed", "" if praise is None else str(praise))
             except NotImplementedError:
                 return untouched
             except NeedsGPU as error:
@@ -120,7 +144,7 @@ def exercise(
             except Exception as error:  # the learner's code may raise anything
                 return Verdict(name, "failed", f"{type(error).__name__}: {error}", digest)
 
-        return judge
+        return tell
 
     return decorate
 

@@ -7,6 +7,7 @@ costs.py       does it meet the lesson's goal: sectors, wavefronts, shared memor
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from helpers.course import exercises
 from helpers.course.exercises import Verdict, Wrong, require, require_close
@@ -77,5 +78,4 @@ __all__ = [
 
 def exercise(name: str) -> Callable[[Callable[..., str]], Callable[..., Verdict]]:
     """Make the check of LESSON/NAME, to which each of its stored stubs is "not attempted"."""
-    digests = [stub.fingerprint for stub in stubs.versions(name) if stub.fingerprint]
-    return exercises.exercise(name, digests)
+    return exercises.exercise(name, partial(stubs.fingerprints, name))

@@ -152,7 +152,7 @@ def _at(shape: tuple[int, ...]) -> str:
 @cache
 def starting_kernel(name: str, imports: str) -> Any:
     """What the exercise's cell defines as it is handed out, whatever the learner's copy says."""
-    stub = stubs.versions(name)[-1]
+    stub = (stubs.versions(name, stubs.FOLDER) or stubs.versions(name))[-1]
     return defined_by(stub.source, imports)
 
 

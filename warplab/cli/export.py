@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a number, or the path of any notebook; default: all, with --bind",
     )
     add = parser.add_argument
-    add("--format", type=str.lower, choices=["pdf", "html", "ipynb"], default="pdf")
+    add("--format", type=str.lower, choices=["pdf", "html", "ipynb", "nbgrader"], default="pdf")
     add("--out", type=Path, default=Path("handouts"), metavar="DIR", help="default: handouts")
     add("--solutions", action="store_true", help="add hints and answers")
     add("--no-run", action="store_true", help="print the outputs that the notebook has saved")

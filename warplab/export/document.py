@@ -14,14 +14,14 @@ from nbformat import NotebookNode
 from helpers.pictures.fonts import first_cjk
 from warplab.export import ExportError, images, markdown, outputs, sliders
 from warplab.export.cleaning import clean, parse
-from warplab.export.editions import ANSWER_TAGS, Edition, explanation
+from warplab.export.editions import ANSWER_TAGS, Edition
 from warplab.export.exercises import Exercise, exercises, tags
 from warplab.export.inputs import printed_source
 from warplab.export.page_breaks import keep_together
 
 LINES_TO_PREDICT = 2
 
-_HIDDEN = {"setup", "remove-cell"}
+_HIDDEN = {"setup", "remove-cell", "check"}
 _HEADINGS = re.compile(r"h[1-6]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -97,10 +97,12 @@ class _Layout:
 
     def _code(self, cell: NotebookNode) -> Iterator[str]:
         exercise = self._exercises.get(id(cell))
+        if "hidden" in tags(cell):  # which only the solutions have
+            yield '<div class="lead-in"><p><b>Hidden from students</b>:</p></div>'
         results = [] if "remove-output" in tags(cell) else outputs.all_to_html(cell.outputs)
         each = [markup and _notes_as_captions(self._fragment(markup, cell)) for markup in results]
         shown = self._outputs(cell, each)
-        if source := cell.source.rstrip() if exercise else printed_source(cell):
+        if source := self.edition.question(exercise).rstrip() if exercise else printed_source(cell):
             language = "cuda" if source.lstrip().startswith("%%cuda") else "ipython"
             # "leading" code stays on the page of what follows it.
             is_short = shown and source.count("\n") < 4
@@ -136,9 +138,8 @@ class _Layout:
     def _after(self, exercise: Exercise) -> str:
         if not self.edition.solutions:
             return _room(self.edition.lines_to_answer(exercise))
-        if solution := self.edition.solution(exercise):
-            markup = markdown.to_html(explanation(solution))
-            return _box("answer", self._fragment(markup, exercise.cell))
+        if (answer := self.edition.answer_in_print(exercise)) is not None:
+            return _box("answer", answer and self._fragment(markdown.to_html(answer), exercise.cell))
         self.say(f"{self.edition.path.name}: solutions/ has no answer to {exercise.name}.")
         return ""
 

@@ -3,31 +3,44 @@
 import copy
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
 from nbformat import NotebookNode
-from nbformat.v4 import new_markdown_cell
+from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from helpers.course.solutions import Solution
-from warplab.export import ExportError
-from warplab.export.dependents import forget_outputs
+from warplab import stubs
+from warplab.export import ExportError, regions
+from warplab.export.dependents import defined_names, forget_outputs, used_names
+from warplab.export.exercises import ANSWER_TAGS as ANSWER_TAGS
 from warplab.export.exercises import (
+    CHECK,
+    HIDDEN,
     UNTOUCHED,
     Course,
     Exercise,
     code_of,
+    complete_tags,
     exercises,
     find_solution,
-    stands_in,
+    is_answer,
+    is_withheld,
     tags,
 )
 from warplab.export.markdown import without_comments, without_folded_answers
 
-ANSWER_TAGS = {"solution", "answer", "hint"}
 FORMAT_VERSION = 1
 FEWEST_LINES, USUAL_LINES, MOST_LINES = 3, 6, 12
+
+_SHORTEST_LINE, _SHORTEST_ANSWER = 9, 30  # characters: anything shorter turns up by chance
+_KEPT_METADATA = ("kernelspec", "language_info", "title", "authors")
+_HANDED_OUT = """\
+from warplab.stubs import handed_out
+
+handed_out({!r})  # so that a check knows an exercise that you have not begun"""
 
 
 class Edition:
@@ -41,77 +54,157 @@ class Edition:
         self.solutions = solutions
         self._course = Course()
         self._course.restore_tags(self.notebook)
-        self._names = {
-            exercise.name: self._course.full_name(exercise, path)
-            for exercise in exercises(self.notebook)
-        }
+        complete_tags(self.notebook)
+        self.whole = copy.deepcopy(self.notebook)  # with all that a student does not get
+        found = exercises(self.notebook)
+        self._names = {one.name: self._course.full_name(one, path) for one in found}
+        self._questions = {one.name: self._question(one) for one in found}
+        self._typed = {one.name: self._typed_answer(one) for one in found}
+        self._fingerprints = _own_fingerprints(self._names.values())
         if not solutions:
             self._take_out_answers(say)
 
     def solution(self, exercise: Exercise) -> Solution | None:
+        """The exercise's file in solutions/."""
+        name = exercise.verdict.get("exercise") or self._names[exercise.name]
         try:
-            return find_solution(exercise.verdict.get("exercise") or self._names[exercise.name])
+            return find_solution(name) or find_solution(f"{self.path.stem}/{exercise.name}")
         except ValueError as error:
             raise ExportError(str(error)) from None
 
+    def question(self, exercise: Exercise) -> str:
+        """The exercise's cell as a student gets it."""
+        return self._questions[exercise.name]
+
+    def answer(self, exercise: Exercise) -> str | None:
+        """Code that can take the place of the exercise's cell: from solutions/, or the notebook."""
+        solution = self.solution(exercise)
+        return solution.code if solution else self._typed[exercise.name]
+
+    def answer_in_print(self, exercise: Exercise) -> str | None:
+        """The Markdown to print under the question. It is "" if a cell below is the answer."""
+        solution, source = self.solution(exercise), regions.opened(exercise.cell.source)
+        parts = [explanation(solution)] if solution else []
+        is_right = solution is None or exercise.verdict.get("status") == "passed"
+        known = [self.question(exercise), solution.code if solution else ""]
+        if is_right and code_of(source) not in map(code_of, known):
+            title = "**This notebook's answer**:" if solution else "**Answer**:"
+            language = "c++" if regions.is_cuda(source) else "python"
+            parts.append(f"{title}\n\n~~~~~~{language}\n{source}\n~~~~~~")
+        if parts or exercise.stand_ins or any(map(is_answer, exercise.below)):
+            return "\n\n".join(parts)
+        return None
+
     def lines_to_answer(self, exercise: Exercise) -> int:
         """How much room a learner needs on paper: what the answer adds, and some to spare."""
-        if (solution := self.solution(exercise)) is None:
+        if (answer := self.answer(exercise)) is None:
             return USUAL_LINES
-        added = len(_new_lines(solution.code, exercise.cell.source))
+        added = len(_new_lines(answer, exercise.cell.source))
         return min(max(added + 2, FEWEST_LINES), MOST_LINES)
 
-    def _take_out_answers(self, say: Callable[[str], None]) -> None:
-        changed = {}  # by id(cell): the text that was taken out
-        for exercise in exercises(self.notebook):
-            stub = self._course.stub(self._names[exercise.name], exercise.cell.source)
-            if stub is None:
-                say(
-                    f"{self.path.name}: exercise {exercise.name} has no stored stub, so its cell "
-                    "goes to students as it stands. See that it holds no answer."
-                )
-            elif self._was_worked_on(exercise, stub):
-                say(f"{self.path.name}: exercise {exercise.name} was edited; its stub is put back.")
-                changed[id(exercise.cell)] = exercise.cell.source
-                exercise.cell.source = stub
-            elif exercise.verdict.get("status", UNTOUCHED) != UNTOUCHED:
-                changed[id(exercise.cell)] = stub  # solved, run, and then undone
-            for cell in (cell for cell in exercise.between if stands_in(cell, exercise.cell)):
-                say(f"{self.path.name}: a cell that answers exercise {exercise.name} is left out.")
-                changed[id(cell)], cell.source = cell.source, ""
-            if id(exercise.cell) in changed and exercise.check:
-                exercise.check.outputs = []
-        for cell in self.notebook.cells:
-            if ANSWER_TAGS.intersection(tags(cell)):
-                changed[id(cell)] = cell.source if cell.cell_type == "code" else ""
-                cell.source = ""
-            elif cell.cell_type == "markdown":
-                cell.source = without_comments(without_folded_answers(cell.source))
-        forget_outputs(self.notebook, changed)
-
-    def _was_worked_on(self, exercise: Exercise, stub: str) -> bool:
-        source = exercise.cell.source
+    def _question(self, exercise: Exercise) -> str:
+        source = regions.cut(exercise.cell.source)
+        stub = self._course.stub(self._names[exercise.name], source)
+        if stub is None or regions.has(exercise.cell.source, regions.SOLUTION):
+            return source
         if code_of(source) != code_of(stub):
-            return True
+            return stub
         # Comments may be translated, but the answer may not wait in one.
         solution = self.solution(exercise)
-        telling = _new_lines(solution.code, stub) if solution else []
-        return any(line in "".join(source.split()) for line in telling if len(line) > 8)
+        answers = [cell.source for cell in exercise.stand_ins]
+        answers += [solution.code] if solution else []
+        telling = [line for answer in answers for line in _telling_lines(answer, stub)]
+        return stub if any(line in "".join(source.split()) for line in telling) else source
+
+    def _typed_answer(self, exercise: Exercise) -> str | None:
+        """The answer that the notebook itself holds, under the stub or in its place."""
+        source = regions.opened(exercise.cell.source)
+        if below := [regions.opened(cell.source) for cell in exercise.stand_ins]:
+            return below[-1] if regions.is_cuda(below[-1]) else "\n\n".join(below)
+        return source if code_of(source) != code_of(self.question(exercise)) else None
+
+    def _take_out_answers(self, say: Callable[[str], None]) -> None:
+        changed: dict[int, str] = {}  # by id(cell): the text that was taken out
+        for exercise in exercises(self.notebook):
+            self._unsolve(exercise, changed, lambda text: say(f"{self.path.name}: {text}"))
+        for cell in self.notebook.cells:
+            is_code = cell.cell_type == "code"
+            kept = "" if is_withheld(cell) else regions.cut(cell.source, is_code)
+            if is_code and kept != cell.source:
+                changed.setdefault(id(cell), cell.source)
+            if cell.cell_type == "markdown":
+                kept = without_comments(without_folded_answers(kept))
+            cell.source = kept
+        forget_outputs(self.notebook, changed)
+
+    def _unsolve(
+        self, exercise: Exercise, changed: dict[int, str], say: Callable[[str], None]
+    ) -> None:
+        cell, question, name = exercise.cell, self.question(exercise), self._names[exercise.name]
+        is_stored = self._course.stub(name) is not None
+        if regions.cut(cell.source) != question:
+            say(f"exercise {exercise.name} was edited; its stub is put back.")
+            renamed = defined_names(cell.source) - defined_names(question)
+            if exercise.check and used_names(exercise.check_source) & renamed:
+                exercise.check.source = self._course.check_of(name, question)
+        elif not is_stored and cell.source == question:
+            say(
+                f"exercise {exercise.name} has no stored stub, so its cell goes to students as it "
+                f"stands. See that it holds no answer, and run: warplab stubs {self.path}"
+            )
+        was_undone = is_stored and exercise.verdict.get("status", UNTOUCHED) != UNTOUCHED
+        if cell.source != question or exercise.stand_ins or was_undone:
+            changed[id(cell)] = cell.source
+            if exercise.check:
+                exercise.check.outputs = []
+        for other in exercise.stand_ins:
+            if not is_answer(other):
+                say(f"a cell that answers exercise {exercise.name} is left out.")
+            changed[id(other)], other.source = other.source, ""
+        cell.source = question
 
     def refuse_solved(self) -> None:
-        """The last guard, for exercises that have no stub to go back to."""
+        """The last guard: for exercises that have no stub to go back to, and copies of answers."""
         for exercise in [] if self.solutions else exercises(self.notebook):
-            solution = self.solution(exercise)
-            is_answer = solution and code_of(solution.code) == code_of(exercise.cell.source)
-            if is_answer or exercise.verdict.get("status") == "passed":
+            answer = self.answer(exercise)
+            is_same = answer and code_of(answer) == code_of(exercise.cell.source)
+            if is_same or exercise.verdict.get("status") == "passed":
                 raise ExportError(
                     f"{self.path.name}: exercise {exercise.name} is solved, and the course has no "
                     "unsolved version of it. Put its stub back, or export with --solutions."
                 )
+        for number, cell in enumerate([] if self.solutions else self.notebook.cells, 1):
+            if CHECK not in tags(cell):
+                self._refuse_copy(number, cell.source, "solution", whole=True)
+
+    def holds_an_answer(self, text: str, whole: bool = False) -> str | None:
+        """The exercise whose answer is in `text`: all its lines, or those that its stub lacks."""
+        present = set(_lines(text))
+        for name, (answer, stub) in self._answers.items():
+            new, lines = _telling_lines(answer, stub), _lines(answer)
+            is_long = len("".join(lines)) >= _SHORTEST_ANSWER
+            if new and present.issuperset(lines if whole else new) and (is_long or not whole):
+                return name
+        return None
+
+    @cached_property
+    def _answers(self) -> dict[str, tuple[str, str]]:
+        found = exercises(self.notebook)
+        return {one.name: (self.answer(one) or "", self.question(one)) for one in found}
+
+    def _refuse_copy(self, number: int, text: str, tag: str, whole: bool = False) -> None:
+        if name := self.holds_an_answer(text, whole):
+            raise ExportError(
+                f"{self.path.name}, cell {number} holds the answer to exercise {name}, and "
+                f"students would get it. Take the answer out of that cell, or tag the cell `{tag}`."
+            )
 
     def as_notebook(self) -> NotebookNode:
         """The edition to open in Lab: no outputs, and with `solutions` the answers filled in."""
         notebook = copy.deepcopy(self.notebook)
+        for number, cell in enumerate([] if self.solutions else notebook.cells, 1):
+            if CHECK in tags(cell):  # which is not printed, but a notebook cannot do without it
+                self._refuse_copy(number, cell.source, HIDDEN)
         for exercise in exercises(notebook) if self.solutions else []:
             if solution := self.solution(exercise):
                 if exercise.verdict.get("status") != "passed":
@@ -120,15 +213,43 @@ class Edition:
                 place = next(n for n, cell in enumerate(notebook.cells) if cell is last)
                 notebook.cells.insert(place + 1, new_markdown_cell(explanation(solution)))
         notebook.cells = [cell for cell in notebook.cells if cell.source.strip()]
+        if self._fingerprints:
+            insert_setup(notebook, "warplab-stubs", _HANDED_OUT.format(self._fingerprints))
+        calls = [exercise.check for exercise in exercises(notebook)]
         for cell in notebook.cells:
             cell.metadata = NotebookNode({"tags": tags(cell)} if tags(cell) else {})
+            if CHECK in tags(cell) and cell not in calls:
+                cell.metadata["jupyter"] = {"source_hidden": True}
             if cell.cell_type == "code":
                 cell.outputs, cell.execution_count = [], None
             for name in [name for name in cell.get("attachments", {}) if not _shows(cell, name)]:
                 del cell.attachments[name]
-        notebook.metadata.pop("widgets", None)
-        notebook.metadata["warplab"] = {"version": FORMAT_VERSION, "handout": checksum(notebook)}
-        return notebook
+        for key in notebook.metadata.keys() - {*_KEPT_METADATA}:
+            del notebook.metadata[key]
+        return sealed(notebook)
+
+
+def _own_fingerprints(names: Iterable[str]) -> dict[str, list[str]]:
+    """Of the stubs that the instructor stored, which a student's Warplab does not know."""
+
+    def digests(name: str, folder: Path) -> set[str]:
+        return {stub.fingerprint for stub in stubs.versions(name, folder) if stub.fingerprint}
+
+    found = {n: sorted(digests(n, stubs.own_folder()) - digests(n, stubs.FOLDER)) for n in names}
+    return {name: some for name, some in found.items() if some}
+
+
+def insert_setup(notebook: NotebookNode, cell_id: str, source: str) -> NotebookNode:
+    """Put a cell above all other code, in place of any that an earlier export put there."""
+    cells = notebook.cells = [cell for cell in notebook.cells if cell.get("id") != cell_id]
+    place = next((n for n, cell in enumerate(cells) if cell.cell_type == "code"), 0)
+    notebook.cells.insert(place, new_code_cell(source, id=cell_id, metadata={"tags": ["setup"]}))
+    return notebook.cells[place]
+
+
+def sealed(notebook: NotebookNode) -> NotebookNode:
+    notebook.metadata["warplab"] = {"version": FORMAT_VERSION, "handout": checksum(notebook)}
+    return notebook
 
 
 def checksum(notebook: NotebookNode) -> str:
@@ -147,7 +268,18 @@ def _shows(cell: NotebookNode, attachment: str) -> bool:
     return f"attachment:{attachment}" in unquote(cell.source)
 
 
+def _lines(code: str) -> list[str]:
+    """Without comments and spaces, and without the line of a magic."""
+    # Python's `(n + 1) // 2` must stay whole.
+    bare = re.sub(r"(^|[ \t])#[ \t].*|(^|(?<=[;{}]))[ \t]*//.*", "", code, flags=re.M)
+    lines = ("".join(line.split()) for line in bare.splitlines())
+    return [line for line in lines if line and not line.startswith("%%")]
+
+
 def _new_lines(answer: str, stub: str) -> list[str]:
     known = "".join(stub.split())
-    lines = ("".join(re.sub(r"\s(//|#)\s.*", "", line).split()) for line in answer.splitlines())
-    return [line for line in lines if line not in known]
+    return [line for line in _lines(answer) if line not in known]
+
+
+def _telling_lines(answer: str, stub: str) -> list[str]:
+    return [line for line in _new_lines(answer, stub) if len(line) >= _SHORTEST_LINE]

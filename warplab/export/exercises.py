@@ -1,9 +1,9 @@
 """Finds a notebook's exercises, and the form in which the course handed each of them out."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +11,28 @@ from nbformat import NotebookNode
 
 from helpers.course.solutions import Solution, solution
 from warplab import stubs
-from warplab.export.dependents import defined_names
+from warplab.export import checks, regions
+from warplab.export.dependents import defined_names, used_names
 
 UNTOUCHED = "not attempted"
 MOST_VERSIONS = 50  # a released name, which nothing here uses
+
+ANSWER_TAGS = {"solution", "answer", "hint"}
+HIDDEN, CHECK = "hidden", "check"
 
 _TAG = "exercise:"
 
 
 @dataclass(frozen=True)
 class Exercise:
-    """A cell tagged `exercise:NAME`, and the next code cell, which checks it."""
+    """A cell tagged `exercise:NAME`, and the code cell that checks it: as a rule, the next."""
 
     name: str
     cell: NotebookNode
     check: NotebookNode | None
     between: list[NotebookNode]  # code cells that were put before the check
+    below: list[NotebookNode] = field(default_factory=list)  # all cells up to the next exercise
+    declared: str | None = None  # what a check in the notebook calls it; "" if it does not say
 
     @property
     def check_source(self) -> str:
@@ -35,7 +41,25 @@ class Exercise:
     @property
     def is_checked(self) -> bool:
         """Whether `check` really is one. An instructor's own exercise may have none."""
-        return bool(self.verdict or re.fullmatch(r"\w*checks?\.\w+\(.*\)", self.check_source, re.S))
+        return bool(
+            self.verdict
+            or self.declared is not None
+            or re.fullmatch(r"\w*checks?\.\w+\(.*\)", self.check_source, re.S)
+            or checks.passes(self.check_source, defined_names(self.cell.source))
+        )
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether `check` is a check, or plain assertions, which a handout prints."""
+        return self.is_checked or checks.asserts(self.check_source)
+
+    @property
+    def stand_ins(self) -> list[NotebookNode]:
+        """The code cells under the stub that answer it in its place."""
+        tagged = [cell for cell in self.below if cell.cell_type == "code" and is_answer(cell)]
+        before = [cell for cell in self.between if self.is_tested and HIDDEN not in tags(cell)]
+        found = [cell for cell in before if cell in tagged or stands_in(cell, self.cell)]
+        return found or [cell for cell in tagged if stands_in(cell, self.cell)]
 
     @property
     def verdict(self) -> dict[str, Any]:
@@ -53,20 +77,90 @@ def verdict_of(output: NotebookNode) -> dict[str, Any]:
     return about if "status" in about else {}
 
 
+def is_answer(cell: NotebookNode) -> bool:
+    return not ANSWER_TAGS.isdisjoint(tags(cell))
+
+
+def is_withheld(cell: NotebookNode) -> bool:
+    """Whether no student gets this cell."""
+    return is_answer(cell) or HIDDEN in tags(cell)
+
+
+def add_tag(cell: NotebookNode, tag: str) -> None:
+    cell.metadata["tags"] = list(dict.fromkeys([*tags(cell), tag]))
+
+
+def complete_tags(notebook: NotebookNode) -> None:
+    """Give `solution`, `hidden` and `check` to the cells that are so in all but the tag."""
+    for cell in notebook.cells:
+        for tag in tags(cell):  # a near miss must not hand out what it was meant to keep back
+            pattern = r"(solution|answer|hint)s?|(hidden)(?:[-_ ](?:test|check)s?)?"
+            if found := re.fullmatch(pattern, tag.strip().lower()):
+                add_tag(cell, found[1] or found[2])
+    code = [cell for cell in notebook.cells if cell.cell_type == "code" and not _names(cell)]
+    shown = {name for cell in notebook.cells if _names(cell) for name in defined_names(cell.source)}
+    hidden: set[str] = set()  # functions that a student's notebook will lack
+    for cell in code:
+        needed = used_names(regions.cut(cell.source)) - defined_names(cell.source)
+        if needed & hidden and not is_withheld(cell):
+            add_tag(cell, HIDDEN)
+        if HIDDEN in tags(cell):
+            hidden |= checks.functions(cell.source) - shown
+        else:
+            shown |= defined_names(cell.source)
+            hidden -= shown
+    calls = {call for exercise in exercises(notebook) for call in _calls_of_check(exercise)}
+    for cell in (cell for cell in code if not is_withheld(cell)):
+        if checks.declared(cell.source) or checks.asserting(cell.source) & calls:
+            add_tag(cell, CHECK)
+
+
+def _calls_of_check(exercise: Exercise) -> set[str]:
+    return checks.called(exercise.check_source) if exercise.is_checked else set()
+
+
+def _names(cell: NotebookNode) -> list[str]:
+    found = [tag.removeprefix(_TAG).strip() for tag in tags(cell) if tag.startswith(_TAG)]
+    return found if cell.cell_type == "code" else []
+
+
 def exercises(notebook: NotebookNode) -> list[Exercise]:
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    declared = {k: v for cell in code for k, v in checks.declared(cell.source).items()}
+    plain = {name for cell in code for name in checks.asserting(cell.source)}
     found = []
-    for number, cell in enumerate(code):
-        later = code[number + 1 :]
-        for name in (tag.removeprefix(_TAG) for tag in tags(cell) if tag.startswith(_TAG)):
-            gap = next((n for n, other in enumerate(later) if _is_check_of(other, name)), 0)
-            found.append(Exercise(name, cell, later[gap] if later else None, later[:gap]))
+    for number, cell in enumerate(notebook.cells):
+        for name in _names(cell):
+            rest = notebook.cells[number + 1 :]
+            below = list(takewhile(lambda other: not _names(other), rest))
+            later = [other for other in rest if other.cell_type == "code"]
+            place = _place_of_check(name, later, declared)
+            between = [other for other in later[: place or 0] if not _names(other)]
+            check = None if place is None else later[place]
+            calls = sorted(checks.called(check.source)) if check else []
+            known = [declared[call] for call in calls if call in declared]
+            if check and checks.passes(check.source, defined_names(cell.source), plain):
+                known.append("")
+            found.append(Exercise(name, cell, check, between, below, next(iter(known), None)))
     return found
 
 
-def _is_check_of(cell: NotebookNode, name: str) -> bool:
-    judged = (verdict_of(output).get("exercise", "") for output in cell.outputs)
-    return cell.source.startswith(f"checks.{name}(") or any(n.endswith(f"/{name}") for n in judged)
+def _place_of_check(name: str, later: list[NotebookNode], declared: dict[str, str]) -> int | None:
+    """The first cell that checks it by name, or calls any check, or else does anything at all."""
+
+    def checks_it(cell: NotebookNode) -> bool:
+        judged = [verdict_of(output).get("exercise", "") for output in cell.outputs]
+        judged += [declared.get(call, "") for call in checks.called(cell.source)]
+        by_name = any(other.rpartition("/")[2] == name for other in judged)
+        return by_name or cell.source.startswith(f"checks.{name}(")
+
+    end = next((n for n, cell in enumerate(later) if _names(cell)), len(later))
+    shown = [n for n, cell in enumerate(later) if cell.source.strip() and not is_withheld(cell)]
+    near = [n for n in shown if n < end]
+    places = [n for n in shown if checks_it(later[n])]
+    places += [n for n in near if checks.called(later[n].source) & declared.keys()]
+    places += [n for n in near if not checks.only_defines(later[n].source)][:1]
+    return next(iter(places + near), None)
 
 
 def stands_in(cell: NotebookNode, stub: NotebookNode) -> bool:
@@ -80,7 +174,7 @@ def _define_alike(one: str, other: str) -> bool:
 
 def code_of(source: str) -> str:
     """A cell less its comments and spacing, so that a translated stub is still the stub."""
-    comment = r"//.*|/\*(?s:.*?)\*/" if source.lstrip().startswith("%%cuda") else r"#.*"
+    comment = r"//.*|/\*(?s:.*?)\*/" if regions.is_cuda(source) else r"#.*"
     return "".join(re.sub(comment, "", source).split())
 
 
@@ -95,16 +189,17 @@ class Course:
         tagged = {exercise.name for exercise in exercises(notebook)}
         code = [cell for cell in notebook.cells if cell.cell_type == "code"]
         for stub in self._stubs:
-            name = stub.exercise.partition("/")[2]
+            name = stub.exercise.rpartition("/")[2]
             for cell, following in pairwise(code):
                 same_check = stub.check and following.source.strip() == stub.check
-                if same_check and name not in tagged and _define_alike(cell.source, stub.source):
-                    cell.metadata["tags"] = [*tags(cell), _TAG + name]
+                is_free = name not in tagged and not _names(cell) and not is_withheld(cell)
+                if same_check and is_free and _define_alike(cell.source, stub.source):
+                    add_tag(cell, _TAG + name)
                     tagged.add(name)
 
     def full_name(self, exercise: Exercise, path: Path) -> str:
         """LESSON/NAME, as in solutions/. `path` is the notebook, which may have been renamed."""
-        if name := exercise.verdict.get("exercise"):
+        if name := exercise.verdict.get("exercise") or exercise.declared:
             return name
 
         def likeness(stub: stubs.Stub) -> int:
@@ -117,6 +212,11 @@ class Course:
         named = [stub for stub in self._stubs if stub.exercise.endswith(f"/{exercise.name}")]
         best = max(named, key=likeness, default=None)
         return best.exercise if best and likeness(best) else f"{path.stem}/{exercise.name}"
+
+    def check_of(self, full_name: str, stub: str) -> str:
+        """The cell that was last stored as the check of that stub, if any."""
+        stored = [one for one in self._stubs if (one.exercise, one.source) == (full_name, stub)]
+        return stored[-1].check if stored else ""
 
     def stub(self, full_name: str, like: str = "") -> str | None:
         """The unsolved cell of that exercise, if the course has it.

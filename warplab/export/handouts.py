@@ -16,7 +16,7 @@ from helpers.lab import START_PAGE
 from helpers.modes import CELL_SECONDS, FRAMES, Mode
 from helpers.pictures.fonts import INSTALL_CJK, first_cjk
 from warplab import running
-from warplab.export import ExportError, sliders
+from warplab.export import ExportError, gradable, sliders
 from warplab.export.attaching import attach_images
 from warplab.export.document import Document, is_printed, lay_out
 from warplab.export.editions import Edition, checksum
@@ -43,6 +43,8 @@ class Options:
 
     def target(self, stem: str) -> Path:
         """Solutions get a name of their own, so they never take the place of a student's file."""
+        if self.format == "nbgrader":
+            return gradable.target(self.folder, stem)
         return self.folder / f"{stem}{'-solutions' if self.solutions else ''}.{self.format}"
 
 
@@ -50,6 +52,8 @@ def whole_course(options: Options, say: Callable[[str], None]) -> list[Path]:
     """The start page and the lessons. Its Chinese terms alone are no reason to stop."""
     if not (lessons := running.lessons()):
         raise ExportError(f"There are no lessons in {paths.course_folder() / 'notebooks'}.")
+    if options.format == "nbgrader":  # the start page has nothing to mark
+        return lessons
     if options.format == "pdf" and cjk_font() is None:
         say(f"The start page's glossary is left out: no font has its Chinese. {INSTALL_CJK}")
         return lessons
@@ -67,6 +71,10 @@ def export(
             f"The book is written to {options.target(BOUND_NAME)}. Rename {BOUND_NAME}.ipynb."
         )
     site = _site(editions, options) if bind and options.format == "html" else None
+    if options.format == "nbgrader":
+        seconds = options.cell_seconds if options.run else None
+        yield from gradable.export(editions, options.folder, say, seconds)
+        return
     documents: list[Document] = []
     for number, edition in enumerate(editions, 1):
         if options.run:
@@ -154,6 +162,10 @@ def _checked(notebook: NotebookNode, path: Path) -> NotebookNode:
 
 def _check_first(editions: Sequence[Edition], options: Options) -> None:
     """Fail before the minutes that running takes."""
+    if options.format == "nbgrader" and options.solutions:
+        raise ExportError(
+            "An assignment's source holds its answers already. Leave out --solutions."
+        )
     for stem, count in Counter(edition.path.stem for edition in editions).items():
         if count > 1:
             raise ExportError(f"{count} notebooks would be written to {options.target(stem)}.")
@@ -163,7 +175,7 @@ def _check_first(editions: Sequence[Edition], options: Options) -> None:
             raise ExportError(f"{target} is a folder. Choose another --out.")
         if target.exists() and any(target.samefile(other.path) for other in editions):
             raise ExportError(f"{target} is the notebook being exported. Choose another --out.")
-        if options.format == "ipynb" and target.exists() and not _is_unused_handout(target):
+        if target.suffix == ".ipynb" and target.exists() and not _is_unused_handout(target):
             raise ExportError(
                 f"{target} may hold someone's work. Move it, or choose another --out."
             )

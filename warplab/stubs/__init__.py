@@ -1,11 +1,12 @@
-"""Every form in which each exercise was ever handed out: LESSON.json, beside this file.
+"""Every form in which each exercise was ever handed out, in files named LESSON.json.
 
+The course's are beside this file, and an instructor's are in stubs/ of their course folder.
 A check says "Not attempted" to any of them, so an old copy of the course keeps working, and a
 handout goes back to one of them. The format is in docs/contributing.md.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from helpers.errors import PlainError
 FORMAT = "warplab-stubs"
 VERSION = 1
 FOLDER = Path(__file__).parent
+
+_handed_out: dict[str, list[str]] = {}
 
 
 class StubError(PlainError, ValueError):
@@ -30,22 +33,43 @@ class Stub:
     source: str
 
 
+def own_folder() -> Path:
+    return paths.course_folder() / "stubs"
+
+
 def everything() -> list[Stub]:
-    return [stub for file in sorted(FOLDER.glob("*.json")) for stub in _read(file)]
+    files = [file for folder in _folders() for file in sorted(folder.glob("*.json"))]
+    return [stub for file in files for stub in _read(file)]
 
 
-def versions(exercise: str) -> list[Stub]:
-    """The stubs of LESSON/NAME, oldest first."""
-    return [stub for stub in _read(_file_of(exercise)) if stub.exercise == exercise]
+def versions(exercise: str, folder: Path | None = None) -> list[Stub]:
+    """The stubs of LESSON/NAME, oldest first: the course's, then the instructor's."""
+    files = [_file_of(exercise, place) for place in ([folder] if folder else _folders())]
+    return [stub for file in files for stub in _read(file) if stub.exercise == exercise]
 
 
-def append(stub: Stub) -> None:
-    file = _file_of(stub.exercise)
+def fingerprints(exercise: str) -> list[str]:
+    stored = [stub.fingerprint for stub in versions(exercise) if stub.fingerprint]
+    return stored + _handed_out.get(exercise, [])
+
+
+def handed_out(digests: Mapping[str, Iterable[str]]) -> None:
+    """A student's notebook calls this, since their instructor's stubs/ does not come with it."""
+    _handed_out.update({exercise: list(some) for exercise, some in digests.items()})
+
+
+def append(stub: Stub, folder: Path | None = None) -> Path:
+    file = _file_of(stub.exercise, folder or FOLDER)
     paths.write_whole(file, _text([*_read(file), stub]).encode())
+    return file
 
 
-def _file_of(exercise: str) -> Path:
-    return FOLDER / f"{exercise.partition('/')[0]}.json"
+def _folders() -> list[Path]:
+    return list(dict.fromkeys([FOLDER, own_folder()]))
+
+
+def _file_of(exercise: str, folder: Path) -> Path:
+    return folder / f"{exercise.partition('/')[0]}.json"
 
 
 def _text(stubs: Sequence[Stub]) -> str:

@@ -1,0 +1,43 @@
+"""Parts of a cell between nbgrader's markers, such as `// BEGIN SOLUTION` and `// END SOLUTION`."""
+
+import re
+
+from warplab.export.dependents import defined_names
+
+SOLUTION, HIDDEN, SCHEME = "SOLUTION", "HIDDEN TESTS", "MARK SCHEME"
+
+_KINDS = f"{SOLUTION}|{HIDDEN}|{SCHEME}"
+_MARKER = re.compile(rf"^[^\w\n`]*(?:BEGIN|END) (?:{_KINDS})\b.*\n?", re.M)
+# One that is never closed takes the rest of its cell.
+_REGION = re.compile(rf"^([ \t]*)[^\w\n`]*BEGIN ({_KINDS})\b(?s:.*?)(?:^[^\n]*END \2\b.*|\Z)", re.M)
+
+
+def has(source: str, kind: str) -> bool:
+    return any(found[2] == kind for found in _REGION.finditer(source))
+
+
+def is_cuda(source: str) -> bool:
+    return source.lstrip().startswith("%%cuda")
+
+
+def opened(source: str) -> str:
+    """The cell with what its regions hold, and without their markers."""
+    return _MARKER.sub("", source).rstrip()
+
+
+def cut(source: str, is_code: bool = True) -> str:
+    """The cell as a student gets it."""
+
+    def gap(found: re.Match[str]) -> str:
+        if not is_code:
+            return ""
+        indent, is_solution = found[1], found[2] == SOLUTION
+        if is_cuda(source):
+            return f"{indent}// Your code goes here." if is_solution else ""
+        if indent:
+            return indent + ("raise NotImplementedError" if is_solution else "pass")
+        names = sorted(defined_names(found[0])) if is_solution else []
+        return "\n".join(f"{name} = ..." for name in names)
+
+    shorter, count = _REGION.subn(gap, source)
+    return shorter.rstrip() if count else source
