@@ -79,7 +79,7 @@ def test_a_student_with_only_the_notebook_gets_each_verdict(course, tmp_path):
 @pytest.mark.heavy
 def test_nbgrader_marks_each_kind_of_submission(course):
     release, mark = commands("Marks")
-    terminal = Terminal(course)
+    terminal = Terminal(course, WARPLAB_EMULATOR_PATIENCE="1")
     terminal(release)
     [handed_out] = (terminal.folder / "release/homework").iterdir()
     assert not [secret for secret in SECRETS if secret in handed_out.read_text()]

@@ -1,0 +1,1 @@
+from tests.export.conftest import export, shipped  # noqa: F401
