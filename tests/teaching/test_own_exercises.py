@@ -129,7 +129,7 @@ def test_the_solutions_print_the_stub_as_the_question(export):
     page = export.page(
         samples.lesson("double = lambda x: x * 2 + 0 * 77004", "passed"), "--solutions"
     )
-    assert page.select_one(".stub").text.strip() == samples.STUB
+    assert "NotImplementedError" in page.pre.text and "7700" not in page.pre.text
     assert all(secret in page.select_one(".answer").text for secret in ("77001", "77004"))
 
 

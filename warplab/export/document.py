@@ -139,7 +139,9 @@ class _Layout:
         if not self.edition.solutions:
             return _room(self.edition.lines_to_answer(exercise))
         if (answer := self.edition.answer_in_print(exercise)) is not None:
-            return _box("answer", answer and self._fragment(markdown.to_html(answer), exercise.cell))
+            return _box(
+                "answer", answer and self._fragment(markdown.to_html(answer), exercise.cell)
+            )
         self.say(f"{self.edition.path.name}: solutions/ has no answer to {exercise.name}.")
         return ""
 
