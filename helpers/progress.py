@@ -56,7 +56,8 @@ class Progress:
             self._show({"text/html": bar})
         elif sys.stderr.isatty():
             self._on_terminal = True
-            sys.stderr.write(f"\r{self.title} [{'#' * round(20 * fraction):<20}] {fraction:.0%}")
+            filled = "#" * round(20 * fraction)
+            sys.stderr.write(f"\r{self.title} [{filled:<20}] {fraction:.0%}\033[K")
 
     def _show(self, bundle: dict[str, str]) -> None:
         from IPython.display import display

@@ -11,6 +11,7 @@ import torch
 from helpers import devices, edits
 from helpers.cuda import driver
 from helpers.progress import Progress
+from helpers.timing import turns
 from helpers.timing.results import Benchmark, Work
 from helpers.tracing import tracing
 
@@ -37,26 +38,37 @@ def benchmark(
     `flops` and `nbytes` are the work of one call, as one number or one for each name, and add
     TFLOP/s and GB/s to the table. Speed-ups are over `baseline`, by default the first contender.
     With `cold=False`, a call finds in the L2 cache what the call before it left.
+    If others are timing on the same GPU, it waits for its turn.
     """
     check_contenders(contenders, baseline, rounds, flops=flops, nbytes=nbytes)
     devices.require_gpu("Timing a kernel")
     if tracing():
         raise RuntimeError("Move benchmark out of `with trace():`, where launches are emulated.")
-    stopwatch = _Stopwatch(cold)
-    samples: dict[str, list[float]] = {name: [] for name in contenders}
     try:
-        with edits.one_text(), Progress("Timing", total=rounds + 1) as bar:
-            turns = {name: stopwatch.prepare(call) for name, call in contenders.items()}
-            for done, order in enumerate(balanced_orders(list(contenders), rounds), 1):
-                bar.update(done)
-                for name in order:
-                    samples[name].append(turns[name]())
+        with edits.one_text():
+            for call in contenders.values():
+                call()  # it may compile, and nobody should have to wait for that
+            with turns.turn_on(turns.card_in_use()) as keep_turn:
+                samples = _sample(contenders, rounds, _Stopwatch(cold, keep_turn))
     except RuntimeError:
         driver.check_for_fault()
         raise
     return Benchmark(
         samples, baseline or next(iter(contenders)), devices.card_name(), flops, nbytes
     )
+
+
+def _sample(
+    contenders: Mapping[str, Contender], rounds: int, stopwatch: "_Stopwatch"
+) -> dict[str, list[float]]:
+    samples: dict[str, list[float]] = {name: [] for name in contenders}
+    with Progress("Timing", total=rounds + 1) as bar:
+        timers = {name: stopwatch.prepare(call) for name, call in contenders.items()}
+        for done, order in enumerate(balanced_orders(list(contenders), rounds), 1):
+            bar.update(done)
+            for name in order:
+                samples[name].append(timers[name]())
+    return samples
 
 
 def check_contenders(
@@ -88,12 +100,14 @@ def balanced_orders(names: Sequence[str], rounds: int) -> Iterator[list[str]]:
 class _Stopwatch:
     """Times a call between two CUDA events that are queued before the GPU reaches either."""
 
-    def __init__(self, cold: bool) -> None:
+    def __init__(self, cold: bool, keep_turn: Callable[[], None]) -> None:
+        self._keep_turn = keep_turn
         l2_bytes = torch.cuda.get_device_properties(devices.device).L2_cache_size
         self._filler = torch.zeros(l2_bytes if cold else 1, device=devices.device)  # 4 x the L2
         self._empty_ms = statistics.median(self._time(lambda: None, 0, calls=9))
 
     def _time(self, call: Contender, host_seconds: float, calls: int) -> list[float]:
+        self._keep_turn()
         pairs = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(calls)]
         for start, end in pairs:
             self._filler.sum()  # a read, which leaves no dirty lines for the call to write back
@@ -109,6 +123,7 @@ class _Stopwatch:
         """Warm `call` up, and return a function that times one turn of it."""
         host_seconds = math.inf
         for _ in range(WARM_UP_CALLS):
+            self._keep_turn()
             started = time.perf_counter()
             call()
             host_seconds = min(host_seconds, time.perf_counter() - started)
