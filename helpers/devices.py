@@ -44,7 +44,7 @@ def gpu_problem(index: int = 0) -> str | None:
 
 
 def driver_problem() -> str | None:
-    """Why the driver cannot run what torch and NVRTC make, with the mend; None if it can."""
+    """Why the driver does not suit this torch and cuda-bindings, with the mend; else None."""
     from cuda import bindings
 
     if not (version := driver_version()):
@@ -53,7 +53,8 @@ def driver_problem() -> str | None:
     runs = f"the NVIDIA driver runs only CUDA {major}.{version % 1000 // 10}"
     if version < OLDEST_DRIVER:
         return f"{runs}; install release {FIRST_RELEASE[OLDEST_DRIVER // 1000]} or later"
-    for package, built_for in ("torch", torch.version.cuda), ("NVRTC", bindings.__version__):
+    builds = {"torch": torch.version.cuda, "cuda-bindings": bindings.__version__}
+    for package, built_for in builds.items():
         if (needed := int((built_for or "0").partition(".")[0])) > major:
             newer = f"release {FIRST_RELEASE[needed]}" if needed in FIRST_RELEASE else "a newer one"
             return (

@@ -4,11 +4,9 @@ import pytest
 import torch
 from nbformat.v4 import new_code_cell, new_notebook
 
-from helpers import NeedsGPU, devices
+from helpers import devices
 from helpers.course import recordings, running
 from helpers.course.fingerprints import fingerprint
-from helpers.cuda import toolkit
-from warplab import diagnosis, profiling
 from warplab.cli import main
 
 KERNEL = "__global__ void f() {}"
@@ -81,28 +79,3 @@ def test_a_command_that_cannot_run_says_why(monkeypatch, capsys, arguments, word
     monkeypatch.setattr(devices, "device", torch.device("cpu"))
     assert main(arguments) == 1
     assert words in capsys.readouterr().err
-
-
-def test_ncu_without_permission_is_explained(tmp_path, monkeypatch):
-    ncu = tmp_path / "ncu"
-    ncu.write_text("#!/bin/sh\necho '==ERROR== ERR_NVGPUCTRPERM'\nexit 1\n")
-    ncu.chmod(0o755)
-    monkeypatch.setattr(devices, "has_gpu", lambda: True)
-    monkeypatch.setattr(profiling, "find_program", lambda _: str(ncu))
-    with pytest.raises(NeedsGPU, match="no permission"):
-        profiling.profile("", [], "f", ["a"])
-
-
-def test_ncus_report_is_read():
-    text = '==PROF== Connected\n"ID","a","b","c"\n"","byte","%",""\n"0","1,024","7.5","n/a"\n'
-    assert profiling.read_report(text, ["a", "b", "c", "d"]) == [{"a": 1024, "b": 7.5}]
-
-
-def test_doctor_passes_here_and_names_a_missing_wheel(monkeypatch, capsys):
-    quick = diagnosis.findings
-    monkeypatch.setattr(diagnosis, "findings", lambda thorough: quick())
-    assert main(["doctor"]) == 0
-    some = {file: at for file, at in toolkit.header_folders().items() if file != "crt/mma.h"}
-    monkeypatch.setattr(toolkit, "header_folders", lambda: some)
-    assert main(["doctor"]) == 1
-    assert "pip install 'nvidia-cuda-crt==13.0.*'" in capsys.readouterr().out

@@ -39,3 +39,11 @@ def chromium():
             yield browser
         finally:
             browser.close()
+
+
+def fake_program(path, script):
+    """A shell script that stands in for a tool."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return str(path)

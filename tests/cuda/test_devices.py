@@ -28,7 +28,7 @@ CU128 = "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"
         (0, "13.0", "13.0.3", 90, CU128, "no NVIDIA driver"),
         (11080, "12.8", "12.9.7", 80, CU128, "only CUDA 11.8; install release 525"),
         (12040, "13.0", "13.0.3", 80, CU128, "torch is for CUDA 13.*for CUDA 12, or.*release 580"),
-        (12040, "12.8", "13.0.3", 80, CU128, "NVRTC is for CUDA 13"),
+        (12040, "12.8", "13.0.3", 80, CU128, "cuda-bindings is for CUDA 13"),
         (12080, "12.6", "12.9.7", 120, CU126, "no code for an sm_120"),
         (12080, "12.6", "12.9.7", 70, CU126, "sm_70.*Turing"),
         (13000, None, "13.0.3", 90, "", "CPU build"),

@@ -1,8 +1,10 @@
 import pytest
 import torch
 
-from helpers import NeedsGPU, devices, diff, load_extension
+from helpers import CompileError, NeedsGPU, devices, diff, gpu_only, load_extension
+from helpers.cuda import extension, host, toolkit
 from helpers.cuda.extension import build_error
+from tests.tools import fake_program
 
 FILES = [f"ablation/extension/{name}" for name in ("bindings.cpp", "ladder.cu", "cublas.cu")]
 
@@ -17,6 +19,60 @@ def test_without_a_gpu_it_says_what_it_needs(monkeypatch):
 def test_a_build_error_names_the_line(place):
     error = build_error(f"[1/3] nvcc ...\n{place}: error: no such thing\nninja: build stopped")
     assert (error.line, str(error)) == (12, "ladder.cu, line 12: no such thing")
+
+
+@pytest.fixture
+def build(course, monkeypatch):
+    """Builds mine.cu as on a GPU, with tools that fail with `log`, or else write junk."""
+    mine = course / "kernels/mine.cu"
+    mine.write_text('#include <cublas_v2.h>\n#include "typo.h"\nint x = y;\n')
+    monkeypatch.setenv("WARPLAB_CACHE", str(course))
+    monkeypatch.setenv("CUDA_HOME", str(course))
+    monkeypatch.setattr(devices, "has_gpu", lambda: True)
+    monkeypatch.setattr(devices, "sm_of", lambda _: 90)
+    monkeypatch.setattr(devices, "driver_version", lambda: 13000)
+    monkeypatch.setattr(host, "cpp_problem", lambda: None)
+
+    def run(log, nvcc=None):
+        nvcc = nvcc or toolkit.nvrtc_version()[0]
+        fake_program(course / "bin/nvcc", f"echo 'release {nvcc}.0,' sm_90")
+        said = f"import sys; sys.exit({log.replace('MINE', str(mine))!r})"
+        junk = "import json, sys; s = json.loads(sys.argv[1]); "
+        junk += "open(f'{s[\"build_directory\"]}/{s[\"name\"]}.so', 'w').write('junk')"
+        monkeypatch.setattr(extension, "_BUILDER", said if log else junk)
+        load_extension("mine.cu")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("log", "options", "words"),
+    [
+        ("nvcc fatal : Unsupported gpu architecture" + "\nnoise" * 20, {}, "Unsupported gpu"),
+        ("/cuda/host_config.h:143:2: error: unsupported GNU version", {}, "unsupported GNU"),
+        ("MINE:1:10: fatal error: cublas_v2.h: No such file or directory", {}, "cublas_v2.h"),
+        ("/usr/bin/ld: cannot find -lcublas", {}, "cannot find -lcublas"),
+        ("MINE(3): error: too new for me", {"nvcc": 11}, "is from CUDA 11.0"),
+        ("", {"nvcc": 14}, "is from CUDA 14.0"),
+        ("", {}, "does not load"),
+    ],
+)
+def test_a_build_that_the_tools_fail_is_a_note(build, capsys, log, options, words):
+    with gpu_only():
+        build(log, **options)
+    assert words in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        'MINE(3): error: "y" is undefined',
+        "MINE:2:10: fatal error: typo.h: No such file or directory",
+    ],
+)
+def test_a_mistake_in_the_learners_file_is_still_an_error(build, log):
+    with pytest.raises(CompileError, match=r"^mine\.cu, line"), gpu_only():
+        build(log)
 
 
 @pytest.mark.gpu
