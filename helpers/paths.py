@@ -73,12 +73,18 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "warplab"
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Write a file so that a reader, or a crash, finds the old one or the new one, never half."""
+def write_whole(path: Path, content: bytes, durable: bool = False) -> None:
+    """Write a file so that a reader, or a crash, finds the old one or the new one, never half.
+
+    With `durable`, that holds after a power cut too.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         partial.write_bytes(content)
+        if durable:
+            with partial.open("rb") as written:
+                os.fsync(written.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
