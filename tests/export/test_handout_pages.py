@@ -94,12 +94,12 @@ def test_emphasis_shows_in_chinese(export, cjk_font, monkeypatch, marks):
 def test_wherever_a_page_ends_a_stub_has_its_question_and_a_last_page_some_text(export):
     table = shown({"text/html": "<table><tr><td>bronze</td></tr></table><p>The pars.</p>"})
     points = "\n".join(f"- Point {n}: {'remember this, ' * 9}" for n in range(5))
-    for lines in range(16, 35, 2):
+    for lines in range(12, 35, 2):
         filler = prose("Filler.\n\n" * lines)
         cells = [
             filler,
             prose("## Challenge\n\nQuestion: make it faster.\n\n```\nlike this\n```"),
-            code("PARS", table),
+            code("PARS", table, shown(png((900, 200)))),
             code("stub = ...\n" + "pass\n" * 12, tags=["exercise:faster"]),
         ]
         export.save(notebook(*cells), f"notebooks/{lines}_question.ipynb")
@@ -107,7 +107,7 @@ def test_wherever_a_page_ends_a_stub_has_its_question_and_a_last_page_some_text(
         export.save(notebook(filler, ending), f"notebooks/{lines + 1}_ending.ipynb")
     (export.folder / "notebooks/01_small.ipynb").unlink()
     pages = export.read(export("--no-run")[-1]).split("\f")
-    assert sum("stub = ..." in page for page in pages) == 10
+    assert sum("stub = ..." in page for page in pages) == 12
     for page in pages:
         assert ("stub = ..." in page) == ("Question:" in page)
         assert "Next time" not in page or "Point 2" in page

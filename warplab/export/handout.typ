@@ -55,9 +55,11 @@
   )
 }))
 
-#let room(lines) = block(width: 100%, breakable: false, above: 0.5em, below: 1.4em, {
-  for _ in range(lines) {
-    block(width: 100%, height: 7.5mm, spacing: 0pt, stroke: (bottom: hairline))
+// At least three lines stay on each side of a break.
+#let room(lines) = block(width: 100%, breakable: lines >= 6, above: 0.5em, below: 1.4em, {
+  for index in range(lines) {
+    let stays = (index < 2 or index >= lines - 3) and index < lines - 1
+    block(width: 100%, height: 7.5mm, spacing: 0pt, stroke: (bottom: hairline), sticky: stays)
   }
 })
 

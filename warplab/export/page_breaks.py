@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from bs4 import BeautifulSoup, Tag
 
 LONGEST_QUESTION, SHORTEST_ENDING = 1500, 600  # characters
+PICTURE = 800  # the characters that it counts for, as does room to write in
 
 _PROSE = ("p", "ul", "ol")
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
@@ -27,15 +28,18 @@ def _is(block: Tag, *kinds: str) -> bool:
     return not set(kinds).isdisjoint(block.get_attribute_list("class"))
 
 
+def _length(block: Tag) -> int:
+    return len(block.get_text()) + PICTURE * (len(block.find_all("img")) + _is(block, "room"))
+
+
 def _question(before: list[Tag]) -> list[Tag]:
-    """All since the last heading, tables and code too. If that is far, only the last paragraphs."""
+    """All since the last heading, code and pictures too. If that is far, only the last paragraphs."""
     found: list[Tag] = []
     for block in reversed(before):
         if block.name in _HEADINGS:
             return found
         found.append(block)
-        is_far = sum(len(one.get_text()) for one in found) > LONGEST_QUESTION
-        if is_far or block.img or _is(block, "stub", "room", "answer"):
+        if sum(map(_length, found)) > LONGEST_QUESTION or _is(block, "stub", "room", "answer"):
             break
     return found[: next((n for n, one in enumerate(found) if one.name not in _PROSE), None)]
 
@@ -46,7 +50,7 @@ def _ending(blocks: list[Tag]) -> list[Tag]:
     for count, block in enumerate(reversed(blocks)):
         if length >= SHORTEST_ENDING:
             return blocks[-count:-1]
-        length += SHORTEST_ENDING if block.img or _is(block, "room") else len(block.get_text())
+        length += _length(block)
     return []
 
 
