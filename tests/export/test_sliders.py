@@ -123,6 +123,7 @@ def test_sliders_work_offline_on_a_phone_and_the_page_reads_without_them(export)
         small.get_by_label("green").press("End")
         assert "Not possible. Too bright <b>here</b>." in small.inner_text()
         assert small.locator("img:visible").count() == 0
+        small.get_by_text("Settings to try").tap()
         small.get_by_role("button", name="red = 100").tap()
         assert colour(small) == [100, 0, 0]
 
@@ -156,8 +157,10 @@ def site(export):
     second = notebook(
         prose("# Lesson 2: <Next>\n\n## Halving\n\n[Back](01_small.ipynb#Doubling) [x](../a.md)"),
         prose("> **Predict.** How many?"),
-        prose("**Trial.** We count."),
+        prose("We count."),
         code("count()", printed("the count")),
+        prose("**Trial.** We count again."),
+        code("count()", printed("the recount")),
         code("experiment(f)", frame(0), frame(1), tags=["no-spoiler"]),
         prose("<details><summary><b>What happens, and why</b></summary>\n\nThe reason\n</details>"),
         code("more()", printed("in the open")),
@@ -184,7 +187,9 @@ def test_the_course_is_a_site_whose_links_all_lead_somewhere(site):
 def test_a_site_folds_what_answers_a_prediction_and_a_lone_handout_prints_it(export, site):
     page = BeautifulSoup(site()[1].read_text(), "html.parser")
     folded = " ".join(fold.extract().text for fold in page("details", open=False))
-    assert all(words in folded for words in ("the count", "The reason", "hidden in Lab"))
+    assert all(
+        words in folded for words in ("the count", "the recount", "The reason", "hidden in Lab")
+    )
     assert all(words in page.text for words in ("How many?", "count()", "in the open"))
     [start] = page("img")
     content = base64.b64decode(start["src"].partition(",")[2])

@@ -75,7 +75,8 @@ def download(page, label, folder):
 
 
 @pytest.mark.heavy
-def test_the_menu(copy, tmp_path):
+def test_the_menu(copy, tmp_path, monkeypatch):
+    monkeypatch.setenv("PLAYWRIGHT_BROWSERS_PATH", str(tmp_path))  # so WebPDF has no browser
     with chromium() as browser, lab_server(copy, tmp_path) as server:
         lab = Lab(browser, server)
         assert lab.path == START_PAGE
@@ -94,8 +95,7 @@ def test_the_menu(copy, tmp_path):
 
         listed = lab.page.evaluate("jupyterapp.serviceManager.nbconvert.getExportFormats()")
         assert ("pdf" in listed) == bool(shutil.which("xelatex"))
-        # These two start a browser of Playwright's own, if there is one, and it loads MathJax.
-        entries = set(listed) - {"custom", "warplab_pdf", "webhtml", "webpdf"}
+        entries = set(listed) - {"custom", "pdf", "warplab_pdf", "webhtml", "webpdf"}
         replies = {entry: get(entry) for entry in sorted(entries)}
         assert {"latex", "rst", "warplab_html"} <= entries
         assert [entry for entry, reply in replies.items() if not reply.ok] == []
@@ -114,8 +114,9 @@ def test_the_menu(copy, tmp_path):
         failed = get("warplab_html", "broken.ipynb")
         said = BeautifulSoup(failed.text(), "html.parser").pre.text
         assert failed.status == 422 and said.startswith("broken.ipynb, cell 2: the image")
-        failed = get("custom")  # which has no template
+        failed = get("webpdf")
         assert failed.status == 422 and "Warplab handout" in failed.text()
+        assert "chromium" in failed.text().lower()
         stranger = browser.new_context().request
         refused = stranger.get(f"{server['url']}nbconvert/warplab_html/broken.ipynb")
         assert "cell 2" not in refused.text()

@@ -80,6 +80,7 @@ class _Layout:
         self.experiments: list[sliders.Sliders] = []
         self.number = 0  # of the cell that is being laid out
         self._asking = False  # whether a Predict box awaits its answer
+        self._after_code = False
         found = exercises(edition.notebook)
         self._exercises = {id(exercise.cell): exercise for exercise in found}
         self._checks = {id(exercise.check) for exercise in found if exercise.is_checked}
@@ -88,12 +89,15 @@ class _Layout:
         if not is_printed(cell) or id(cell) in self._checks:
             return
         if cell.cell_type == "markdown":
-            self._asking &= cell.source.startswith("**Trial.**")
+            # Prose may lead from a prediction to its first cell, and a trial to a further one.
+            leads_on = cell.source.startswith("**Trial.**") or not self._after_code
+            self._asking &= leads_on and not re.search(r"^#+ |<details", cell.source, re.M)
             yield self._fragment(markdown.to_html(cell.source), cell)
         elif cell.cell_type == "raw":
             yield f"<pre>{html.escape(cell.source)}</pre>"
         else:
             yield from self._code(cell)
+        self._after_code = cell.cell_type == "code"
 
     def _code(self, cell: NotebookNode) -> Iterator[str]:
         exercise = self._exercises.get(id(cell))

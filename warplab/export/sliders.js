@@ -23,8 +23,10 @@ for (const experiment of document.querySelectorAll(".experiment[data-sliders]"))
     shown = frame;
     status.textContent = "";
     for (const row of rows) row.update();
-    const original = frames.indexOf(frame) < printed && inPrint[frames.indexOf(frame)];
-    const source = frame.webp ? `data:image/webp;base64,${frame.webp}` : original && original.querySelector("img")?.src;
+    const original = inPrint[frames.indexOf(frame)];
+    const source = frame.webp
+      ? `data:image/webp;base64,${frame.webp}`
+      : original?.querySelector("img")?.src;
     if (source) {
       Object.assign(image, { src: source, alt: `${name}: ${words(frame, [...controls.keys()])}` });
       image.style.width = width;
@@ -40,7 +42,8 @@ for (const experiment of document.querySelectorAll(".experiment[data-sliders]"))
   // Of the frames with that position, the one that moves the fewest other controls, and least far.
   function move(axis, position) {
     const before = shown;
-    const cost = (frame) => differing(frame, before).reduce((sum, n) => sum + 1e9 + Math.abs(frame.at[n] - before.at[n]), 0);
+    const steps = (frame) => differing(frame, before).map((n) => Math.abs(frame.at[n] - before.at[n]));
+    const cost = (frame) => steps(frame).reduce((sum, step) => sum + 1e9 + step, 0);
     show(frames.filter((frame) => frame.at[axis] === position).sort((a, b) => cost(a) - cost(b))[0]);
     const others = differing(shown, before).filter((n) => n !== axis);
     if (others.length) status.textContent = `Also moved: ${words(shown, others)}.`;
@@ -56,7 +59,8 @@ for (const experiment of document.querySelectorAll(".experiment[data-sliders]"))
     input.setAttribute("aria-label", control.name);
     input.addEventListener("input", () => move(axis, positions[input.value]));
     const title = make("span", {}, control.name.replaceAll("_", " "));
-    const element = make("label", { className: control.typed ? "typed" : "" }, title, input, ...(control.menu ? [] : [value]));
+    const element = make("label", { className: control.typed ? "typed" : "" }, title, input);
+    if (!control.menu) element.append(value);
     function update() {
       input.value = positions.indexOf(shown.at[axis]);
       input.setAttribute("aria-valuetext", (value.textContent = label(shown, axis)));
@@ -70,11 +74,15 @@ for (const experiment of document.querySelectorAll(".experiment[data-sliders]"))
     if (controls.length > 1) about.append("Moving one control may move others, to the nearest of them. ");
   }
   if (controls.some((control) => control.typed)) about.append("To type a text of your own, open the notebook.");
-  const buttons = frames.slice(0, printed > 1 ? printed : 0).map((frame, n) =>
-    make("button", { type: "button", onclick: () => show(frame) }, n ? words(frame, differing(frame, frames[0])) : "Start"),
-  );
+  const button = (frame, n) => {
+    const text = n ? words(frame, differing(frame, frames[0])) : "Start";
+    return make("button", { type: "button", onclick: () => show(frame) }, text);
+  };
+  // Folded, since such a setting may be what the reader is asked to find.
+  const presets = make("details", { hidden: printed < 2 }, make("summary", {}, "Settings to try"));
+  presets.append(make("p", { className: "presets" }, ...frames.slice(0, printed).map(button)));
   const panel = make("div", { className: "controls" }, ...rows.map((row) => row.element));
-  experiment.prepend(make("div", { className: "sliders" }, panel, make("p", { className: "presets" }, ...buttons), stage, status, about));
+  experiment.prepend(make("div", { className: "sliders" }, panel, stage, status, presets, about));
   show(shown);
   experiment.classList.add("live");
 }
