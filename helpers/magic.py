@@ -16,6 +16,7 @@ from helpers.cuda.source import Source
 from helpers.errors import CompileError, KernelError
 from helpers.lab import resuming
 from helpers.loading import load
+from helpers.programs.mistakes import note
 
 USAGE = (
     "Write %%cuda NAME [-DMACRO=VALUE ...], where NAME is the variable for the kernels. With no "
@@ -68,7 +69,7 @@ def _run_program(text: str, words: list[str]) -> None:
     if not source.has_main:
         raise UsageError(USAGE)
     if status := programs.run(source, words[end + 1 :], arch=arch):
-        print(f"Warplab: The program ended with status {status}.", file=sys.stderr)
+        note(f"The program ended with status {status}.")
 
 
 class _Outcomes:

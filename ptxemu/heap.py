@@ -22,6 +22,7 @@ class Allocation:
     data: Array | None  # None once it is freed
     name: Callable[[], str]  # asked only when a message or a trace needs it
     space: str = "global"
+    reach: int = REACH  # 0 if it lies among the host's own memory
 
 
 class Heap:
@@ -32,7 +33,7 @@ class Heap:
         self._starts: list[int] = []
         self._allocations: list[Allocation] = []
         self._windows = FIRST_WINDOW
-        self._bounds: tuple[Array, Array] | None = None
+        self._bounds: Array | None = None
 
     def fresh_address(self) -> int:
         """The middle of a window that was never used. No host can reach it."""
@@ -66,18 +67,19 @@ class Heap:
             return max(one.address - address, address - one.address - one.size + 1)
 
         one = min(self._allocations[max(place - 1, 0) : place + 1], key=distance, default=None)
-        return one if one and distance(one) <= REACH else None
+        return one if one and distance(one) <= one.reach else None
 
     def starts_near(self, addresses: Array, otherwise: Array) -> Array:
         """The address of `near` for each."""
         if not self._starts:
             return otherwise
         if self._bounds is None:
-            starts = np.array(self._starts, np.int64)
-            self._bounds = starts, starts + [one.size for one in self._allocations]
-        starts, ends = self._bounds
+            rows = [(one.address, one.address + one.size, one.reach) for one in self._allocations]
+            self._bounds = np.array(rows, np.int64).T
+        starts, ends, reaches = self._bounds
         place = np.searchsorted((ends[:-1] + starts[1:] - 1) // 2, addresses)
-        is_near = (addresses >= starts[place] - REACH) & (addresses < ends[place] + REACH)
+        reach = reaches[place]
+        is_near = (addresses >= starts[place] - reach) & (addresses < ends[place] + reach)
         return np.where(is_near, starts[place], otherwise)
 
     def copy(self) -> Self:

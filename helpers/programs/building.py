@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from helpers import paths
-from helpers.cuda.source import Source, without_comments
+from helpers.cuda.source import Source, without_comments, without_invisibles
 from helpers.errors import CompileError
 from helpers.programs import build_errors, libraries, toolchain
 from helpers.programs.toolchain import Nvcc
@@ -139,9 +139,14 @@ class _Builder:
         retired = "#include <warplab_retired.h>\n" * bool(suffix != ".c" and _RETIRED.search(code))
         name = json.dumps(source.name, ensure_ascii=False)
         unit = self.folder / f"unit{number}{suffix}"
-        unit.write_text(f"{retired}#line 1 {name}\n{source.text}\n", encoding="utf-8")
+        unit.write_text(
+            f"{retired}#line 1 {name}\n{without_invisibles(source.text)}\n", encoding="utf-8"
+        )
 
         flags = ["-c", "-lineinfo", "-Xptxas=-v", "--keep", "-Xcompiler=-g1"]
+        flags.append(
+            "-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK"
+        )  # torch chooses the runtime's headers
         flags += [f"-Xcompiler=-include,macros{number}.h", *self._include_flags(source)]
         flags += ["-Xcompiler=-fopenmp"] * bool(re.search(r"#\s*pragma\s+omp|<omp\.h>", code))
         for option in source.options:
@@ -159,10 +164,11 @@ class _Builder:
         return Unit(text if self.target.emulated else None, log)
 
     def _include_flags(self, source: Source) -> list[str]:
-        """Only a folder given with -I comes before the system's: a program called `vector` that
-        lies beside its source must not be taken for <vector>."""
-        given = [re.sub(r"^(-I|--include-path)[= ]*", "", o) for o in source.options]
-        first = {Path(folder).absolute() for folder in given}
+        """Without -I, the source's folder comes after the system's: a program called `vector` that
+        lies there must not be taken for <vector>."""
+        given = (re.fullmatch(r"(?:-I|--include-path)[= ]*(.*)", o) for o in source.options)
+        first = [Path(found[1]).absolute() for found in given if found]
+        first += source.folders[:1] if first else ()
         flags = []
         for folder in (*source.folders, NATIVE / "include"):
             link = self._link_to(folder)
@@ -191,8 +197,8 @@ class _Builder:
             lines = [f"WATCH({name})" for name in watched]
             flags += [f"-Xlinker=--wrap={name}" for name in (*watched, "main")]
             flags += [self._native("watched"), f"-L{self._link_to(self.nvcc.libraries)}"]
-            flags += [f"-Xlinker=-rpath={self.nvcc.libraries}"]
-            flags += libraries.link_flags(theirs, self.nvcc.libraries)
+            if needed := libraries.link_flags(theirs, self.nvcc.libraries):
+                flags += [*needed, f"-Xlinker=-rpath={self.nvcc.libraries}"]
             flags += filter(_RELOCATABLE.fullmatch, options)
         if any(name.startswith(("GOMP_", "omp_")) for name in imports):
             flags.append("-lgomp")

@@ -26,20 +26,19 @@ def crash(
 ) -> KernelError:
     """`cause` ends the sentence "The host code ...", if the caller knows better."""
     number, address, _, stack_top = request.words[:4]
-    if cause or (cause := _CAUSES.get(signal.Signals(number))):
-        pass
-    elif 0 < stack_top - address < STACK_REACH:
-        cause = (
+    cause = cause or _CAUSES.get(signal.Signals(number)) or _bad_access(address, stack_top, advice)
+    return error_at("host", f"The program crashed: its host code {cause}", place)
+
+
+def _bad_access(address: int, stack_top: int, advice: str) -> str:
+    if 0 < stack_top - address < STACK_REACH:
+        return (
             "ran out of stack. Take a large array from malloc or std::vector instead of declaring "
             "it in a function, and check that each recursion ends."
         )
-    elif address < NULL_REACH:
-        cause = "used a null pointer, or one that was never set."
-    else:
-        cause = (
-            f"used address {address:#x}, which is not its own. Check the index. {advice}".strip()
-        )
-    return error_at("host", f"The program crashed: its host code {cause}", place)
+    if address < NULL_REACH:
+        return "used a null pointer, or one that was never set."
+    return f"used address {address:#x}, which is not its own. Check the index. {advice}".strip()
 
 
 def killed(number: int) -> KernelError:

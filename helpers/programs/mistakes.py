@@ -24,6 +24,11 @@ class Refusal(Exception):
         self.code = code
 
 
+def note(text: str) -> None:
+    """A word of ours, among the program's own."""
+    print(f"Warplab: {text}", file=sys.stderr, flush=True)
+
+
 def placed(message: str, place: Place | None, lead: str = "At") -> str:
     return f"{message}\n{lead} {place}:\n    {place.text}" if place else message
 
@@ -101,8 +106,8 @@ class Mistakes:
         """Print the remarks and what the program dealt with. Gives the error for the rest."""
         handled = [m for m in self._all.values() if not m.stands]
         notes = [f"The program was given {m.code}. {m.error}" for m in handled]
-        for note in [*_shortened(notes), *self._remarks]:
-            print(f"Warplab: {note}", file=sys.stderr, flush=True)
+        for text in [*_shortened(notes), *self._remarks]:
+            note(text)
         if not (standing := [m for m in self._all.values() if m.stands]):
             return None
         first, *later = standing

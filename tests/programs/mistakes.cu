@@ -67,6 +67,7 @@ int main(int argc, char** argv) {
     CASE("long upload") cudaMemcpy(d_x, h_x, 2 * bytes, cudaMemcpyHostToDevice);
     CASE("long download") cudaMemcpy(h_x, big, 2 * bytes, cudaMemcpyDeviceToHost);
     CASE("wrong direction") cudaMemcpy(h_x, d_x, bytes, cudaMemcpyHostToDevice);
+    CASE("plain copy to a symbol") cudaMemcpy(taps, h_x, 16, cudaMemcpyHostToDevice);
     CASE("no ampersand") cudaMalloc((void**)d_x, bytes);
     CASE("failed launch") twice<<<1, 2048>>>(d_x, n);
     CASE("host reads device") printf("%f\n", d_x[3]);
@@ -98,6 +99,22 @@ int main(int argc, char** argv) {
     CASE("early read of a copy") {
         cudaMemcpyAsync(pinned, d_x, bytes, cudaMemcpyDeviceToHost);
         printf("%g\n", pinned[5]);  // early read of a copy
+    }
+    CASE("long lines") {
+        cudaError_t code =
+            cudaMemset(h_x, 0, bytes);
+        printf("%d\n", code);
+        cudaMemcpy(d_x,  // long lines
+                   h_x,
+                   2 * bytes, cudaMemcpyHostToDevice);
+    }
+    CASE("mixed") {
+        for (int i = 0; i < n; ++i) h_x[i] = i;
+        float* mapped = (float*)malloc(1 << 20);
+        cudaMemcpy(managed, h_x, bytes, cudaMemcpyDefault);
+        shift<<<1, 32>>>({nullptr, pinned}, managed);
+        cudaMemcpy(mapped, pinned, bytes, cudaMemcpyDefault);
+        printf("%g\n", mapped[7]);
     }
     CASE("checked launch") {
         twice<<<1, 2048>>>(d_x, n);

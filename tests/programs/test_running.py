@@ -81,6 +81,7 @@ def test_a_kernels_fault_names_its_line_and_its_launch(emulated, case, kind, ker
         ("long upload", f"`d_x` (allocated at line {line_of('allocated')} of mistakes.cu), which"),
         ("long download", "host memory of 256 bytes, and the copy needs 512"),
         ("wrong direction", "Write cudaMemcpyDeviceToHost"),
+        ("plain copy to a symbol", "Use cudaMemcpyToSymbol"),
         ("no ampersand", "as in &d_x"),
         ("failed launch", "Call cudaGetLastError() after each launch"),
         ("copy after free", f"freed at line {line_of('freed')} of"),
@@ -153,6 +154,18 @@ def test_a_host_that_does_not_wait_is_warned(emulated, case):
     with pytest.warns(KernelWarning, match="cudaDeviceSynchronize") as caught:
         assert emulated.main(case) == 0
     assert caught[0].message.line == line_of(case)
+
+
+def test_a_call_over_several_lines_is_told_apart_by_whether_its_code_is_kept(emulated, capsys):
+    error = failure(emulated, "long lines")
+    assert error.line == line_of("long lines") and "cudaMemset" not in str(error)
+    assert "use memset" in capsys.readouterr().err
+
+
+def test_a_host_with_few_addresses_shares_memory_all_the_same(emulated, monkeypatch, capsys):
+    monkeypatch.setattr("helpers.programs.emulated.sharing.WINDOWS", range(1 << 20, 1 << 21))
+    assert emulated.main("mixed") == 0
+    assert capsys.readouterr().out == "started\n9\nended\n"
 
 
 def test_an_unfilled_constant_is_warned_of(emulated):

@@ -2,10 +2,12 @@
 
 import argparse
 import os
+import re
 import sys
 from pathlib import Path
 from typing import NoReturn
 
+from helpers.errors import KernelError
 from warplab.cli import CommandError
 
 CUDA_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".c")
@@ -54,6 +56,9 @@ def _run_cuda(path: Path, arguments: argparse.Namespace) -> int:
         source = Source.from_file(path.resolve(), options=options)
         words, arch = arguments.words[1:], arguments.arch
         return programs.run(source, words, arch=arch, files=others, attached=True)
+    except KernelError as error:  # a limit's advice is written for a notebook
+        message = re.sub(r'os\.environ\["(\w+)"\] = "(\d+)"', r"export \1=\2", str(error))
+        raise CommandError(message) from None
     except ValueError as error:
         raise CommandError(str(error)) from None
 

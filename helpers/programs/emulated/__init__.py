@@ -82,6 +82,7 @@ class Runtime:
             return int(refusal.code)
         if unfinished.fault and name not in _ALWAYS:
             mistakes.failed_again(request, unfinished.fault.name)
+            self._last_errors[request.thread] = unfinished.fault
             return int(unfinished.fault)
         return result or 0
 
@@ -96,8 +97,7 @@ class Runtime:
 
     @answers("cudaPeekAtLastError")
     def peek_at_error(self) -> int:
-        last = self._last_errors.get(self._request.thread, Code.cudaSuccess)
-        code = self._unfinished.fault or last
+        code = self._last_errors.get(self._request.thread, Code.cudaSuccess)
         self._mistakes.seen(code.name)
         return int(code)
 

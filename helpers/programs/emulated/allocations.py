@@ -79,6 +79,8 @@ class Allocations:
         made = () if variable else self._current().frames
         name = partial(str, variable) if variable else partial(self._name, made)
         self.heap.add(block := Block(address, size, data, name, kind=kind, made=made))
+        if kind is not Kind.DEVICE and not self.pages.lies_apart(address):
+            block.reach = 0
         self._used += size
         return block
 

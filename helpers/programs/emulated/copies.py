@@ -132,6 +132,11 @@ class Copies:
         if not address:
             raise Refusal(f"{whose} is a null pointer. Was it allocated, and did that succeed?")
         block = allocations.block_at(address, exactly=False)
+        if block is None and (variable := self._modules.shadowed_by(address)):
+            raise Refusal(
+                f"{whose} is `{variable.name()}`, a variable on the device, whose address host "
+                "code cannot take. Use cudaMemcpyToSymbol or cudaMemcpyFromSymbol."
+            )
         if block and block.mirrors:
             address, block = block.mirrors + address - block.address, None
         side = Side(address, pitch, width, height, allocations.kind_of(address), block)

@@ -15,13 +15,14 @@ from helpers.cuda.arguments import Parameter
 from helpers.cuda.variables import unfilled_warnings
 from helpers.emulation import run_launch
 from helpers.errors import KernelError, LaunchError
+from helpers.programs.crashes import NULL_REACH
 from helpers.programs.emulated.allocations import Allocations
 from helpers.programs.emulated.calls import answers
 from helpers.programs.emulated.durations import Durations, identity
 from helpers.programs.emulated.modules import Function, Modules
 from helpers.programs.emulated.timeline import Timeline
 from helpers.programs.emulated.unfinished import Unfinished
-from helpers.programs.mistakes import Code, Mistake, Mistakes, Refusal, placed, reworded
+from helpers.programs.mistakes import Code, Mistake, Mistakes, Refusal, note, placed, reworded
 from helpers.programs.process import BadPointer, Process, Request
 from ptxemu import Buffer, Launch, limits
 from ptxemu.arguments import pointing
@@ -31,7 +32,7 @@ from ptxemu.observers.observer import Observer
 from ptxemu.program.linker import WAY_ON
 
 HASHED_A_SECOND = 5e8  # bytes, roughly
-NULL_REACH = 1 << 16
+SLOW_SECONDS = 10
 
 
 class _Writes(Observer):
@@ -93,8 +94,16 @@ class Launches:
         except KernelError as error:
             self._fail(error)
         self.count += 1
-        self._spent += time.thread_time() - started
-        if self._spent > (limit := limits.SECONDS.value):
+        self._spend(time.thread_time() - started)
+
+    def _spend(self, seconds: float) -> None:
+        self._spent, limit = self._spent + seconds, limits.SECONDS.value
+        if self._spent - seconds <= SLOW_SECONDS < self._spent <= limit:
+            note(
+                f"This program is large for the emulator, which has spent {self._spent:.0f} s on "
+                f"it and stops at {limit:,g} s. A smaller size, or fewer repeats, is quicker."
+            )
+        if self._spent > limit:
             raise KernelError(
                 "launch",
                 f"This program is too long for the emulator: its first {self.count:,} launches "
@@ -224,7 +233,7 @@ def _digest(launch: Launch) -> bytes:
 
 def _check_shape(function: Function, grid: Dim3, block: Dim3, shared: int) -> None:
     opening, image = f"The launch of {function.name} failed.", function.image
-    code = Code.cudaErrorInvalidConfiguration
+    code = Code.cudaErrorInvalidValue
     try:
         shapes.parse((grid, block))
         if shared > (most := function.most_dynamic_shared):
@@ -233,8 +242,8 @@ def _check_shape(function: Function, grid: Dim3, block: Dim3, shared: int) -> No
                 f"{most:,}. For more, first call cudaFuncSetAttribute with "
                 "cudaFuncAttributeMaxDynamicSharedMemorySize."
             )
-        bounded = math.prod(block) > (image.entry.max_threads or hardware.MAX_THREADS)
-        code = Code.cudaErrorInvalidValue if bounded else Code.cudaErrorLaunchOutOfResources
+        if math.prod(block) <= (image.entry.max_threads or hardware.MAX_THREADS):
+            code = Code.cudaErrorLaunchOutOfResources  # only its registers can be too many
         shapes.check_fit(image, math.prod(block), shared, hardware.generation(image.sm))
     except LaunchError as error:
         advice = " To divide and round up, write (n + block - 1) / block." * (0 in grid)

@@ -154,7 +154,7 @@ class Modules:
 
     def shadowed_by(self, address: int) -> Block | None:
         """The variable whose name gives this address in host code."""
-        shadows = self._variables.items()
+        shadows = ((at, b) for at, b in self._variables.items() if b.kind is Kind.DEVICE)
         return next((block for at, block in shadows if 0 <= address - at < block.size), None)
 
     @answers("cudaGetSymbolAddress")

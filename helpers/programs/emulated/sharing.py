@@ -48,6 +48,10 @@ class SharedPages:
         self._mapped[address] = self._stretch, within, address == wanted
         return address, np.frombuffer(self._stretch, np.uint8, size, within)
 
+    def lies_apart(self, address: int) -> bool:
+        """False on a host with too few addresses to give the one that was wanted."""
+        return self._mapped[address][2]
+
     def give_back(self, address: int, size: int) -> None:
         stretch, within, out_of_the_way = self._mapped.pop(address)
         # Among the host's own addresses it stays reserved, or malloc's memory would seem freed.

@@ -10,8 +10,9 @@ from helpers.programs.process import Process
 from ptxemu.model.card import Card
 from ptxemu.model.dram import Traffic
 
-# Between host and device, in bytes a millisecond. docs/own-code.md says how they were measured.
-PINNED_RATE, PAGEABLE_RATE = 50e6, 10e6
+# Copies between host and device, as measured for docs/own-code.md.
+COPY_START_MS = 0.0095
+PINNED_RATE, PAGEABLE_RATE = 53e6, 6.6e6  # bytes a millisecond
 HOST_PAUSE_MS = 1.0  # host code that runs for less between two calls is taken to cost nothing
 NON_BLOCKING, DISABLE_TIMING = 1, 2
 DEFAULT_STREAMS = (0, 1, 2)  # also cudaStreamLegacy and cudaStreamPerThread
@@ -88,7 +89,7 @@ class Timeline:
             self.add(stream or 0, "SMs", self._in_dram(Traffic(read=size, written=size)))
             return
         rate = PAGEABLE_RATE if pageable else PINNED_RATE
-        self.add(stream or 0, ("bus", to_device), self._in_dram(Traffic()) + size / rate)
+        self.add(stream or 0, ("bus", to_device), COPY_START_MS + size / rate)
         if stream is None or pageable:
             self._now = self.stream(stream or 0).free_at
 
