@@ -1,30 +1,25 @@
 """Launches CUDA kernels under imposed limits. They are compiled for the smaller card and checked
 against it, as ever. The real card cannot load that cubin, so its driver assembles the PTX."""
 
-from functools import cache
 from typing import Any
 
 import torch
 from cuda.bindings import driver as cuda
 
 from helpers.cuda import driver
+from helpers.cuda.binary import Image
 from helpers.cuda.kernel import Kernel
-from ptxemu.syntax.entries import Entry
 
 
 def install() -> None:
-    Kernel._function = _from_ptx  # type: ignore[method-assign, assignment]
+    Kernel._code_for = _ptx_for  # type: ignore[method-assign, assignment]
+    driver.Function = _Confined  # type: ignore[misc]
 
 
-def _from_ptx(kernel: Kernel, index: int) -> driver.Function:
+def _ptx_for(kernel: Kernel, index: int) -> tuple[bytes, Image]:
     image = kernel._image_for_gpu(index)
     oldest = min(image, kernel._image, key=lambda one: one.sm)  # an `arch` may have been asked for
-    return _function(oldest.build.ptx, image.entry, index)
-
-
-@cache
-def _function(ptx: str, entry: Entry, index: int) -> driver.Function:
-    return _Confined(ptx.encode() + b"\0", entry, index)
+    return oldest.build.ptx.encode() + b"\0", image
 
 
 class _Confined(driver.Function):

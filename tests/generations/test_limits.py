@@ -114,6 +114,10 @@ assert int(out) == 10 * card.sm
 assert kernel.resident_blocks(32, room) == 1
 with pytest.raises(LimitError, match=f"limit on sm_{card.sm}"):
     kernel[1, 1, room + 1](out)
+library = load("__constant__ int c; __global__ void tell(int* out) { *out = c; }")
+library.c.write([7])
+library.tell[1, 1](out)
+assert int(out) == 7
 with pytest.raises(NeedsGPU, match="Hopper"):
     load("hopper/softmax.py").softmax(a.float())
 with pytest.raises(torch.OutOfMemoryError):
