@@ -53,8 +53,10 @@ def ladder_picture(timing: Measurement) -> Picture:
     draw_bars(speeds, timing, [*rungs, "cuBLAS"], peers=["cuBLAS"])
     _draw_effects(gains, timing.value, {i: (rungs[i], rungs[i - 1]) for i in range(1, len(rungs))})
     gains.set_xscale("symlog", linthresh=0.25)
-    gains.set_xticks([0, 0.1, 0.25, 1, 10], ["0", "10%", "25%", "100%", "1000%"])
     lowest, highest = gains.dataLim.intervalx
+    # A rung that loses, or a noisy card, widens the axis and leaves less room for labels.
+    ticks = [0, 0.1, 0.25, 1, 10] if lowest > -0.02 and highest < 10 else [0, 0.25, 10]
+    gains.set_xticks(ticks, [f"{tick:.0%}" if tick else "0" for tick in ticks])
     gains.set(xlim=(min(-0.12, 6 * lowest), 8 * highest), title="Gain over the rung before")
     speeds.set_title("The ladder")
     picture.caption(f"{HOW_TO_READ_BARS} {HOW_TO_READ_EFFECTS} Gains over 25% are on a log scale.")
@@ -160,7 +162,7 @@ def read_path_picture(timings: Mapping[str, Measurement]) -> Picture:
         draw_bars(axes, timing)
         axes.set_title(title)
     if results := [timing.value for timing in timings.values() if timing.value]:
-        longest = max(1000 * result.ms(name) for result in results for name in result.samples)
+        longest = max(rate(result, name)[2] for result in results for name in result.samples)
         panels[0].set_xlim(0, 1.2 * longest)
         picture.caption(f"Shorter is faster. {HOW_TO_READ_BARS}")
     for timing in filter(None, timings.values()):

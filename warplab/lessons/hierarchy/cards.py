@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from helpers import hardware
+from helpers import hardware, limits
 from helpers.hardware import KIB
 from helpers.tables import Table
 from helpers.timing.measurement import Measurement
@@ -34,16 +34,16 @@ CARDS = [
 
 
 def _published(card: Card) -> dict[str, object]:
-    limits = hardware.generation(card.sm)
+    generation = hardware.generation(card.sm)
     return {
         "generation": card.generation,
         "version of the SM": f"sm_{card.sm}",
         "SMs": card.sms,
         "FP32 units in an SM": card.fp32_units,
         "FP64 units in an SM": card.fp64_units,
-        "resident warps in an SM": limits.warps,
+        "resident warps in an SM": generation.warps,
         "registers in an SM": hardware.SCHEDULERS * hardware.REGISTERS_PER_SCHEDULER,
-        "shared memory in an SM, KiB": limits.shared // KIB,
+        "shared memory in an SM, KiB": generation.shared // KIB,
         "L2 cache, MiB": card.l2_mib,
         "DRAM, GiB": card.dram_gib,
         "DRAM's peak, GB/s": card.gbps,
@@ -53,6 +53,8 @@ def _published(card: Card) -> dict[str, object]:
 def _reported(gpu: dict[str, int]) -> dict[str, object]:
     """A card does not report its generation or its units: they follow from its SM's version."""
     twin = next((_published(card) for card in CARDS if card.sm == gpu["sm"]), {})
+    if limits.imposed():  # it has the smaller card's limits, and its own units
+        twin = {}
     return twin | {
         "version of the SM": f"sm_{gpu['sm']}",
         "SMs": gpu["sms"],

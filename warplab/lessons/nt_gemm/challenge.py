@@ -6,7 +6,9 @@ import torch
 
 from helpers import dsl
 from warplab.checking import exercise, quarters, require
-from warplab.checking.challenges import Challenge, Run, Tensors
+from warplab.checking.any_card import OnAnyCard
+from warplab.checking.challenges import Run, Tensors
+from warplab.lessons.nt_gemm.timings import require_tensor_cores
 
 _IMPORTS = """import ninetoothed
 import ninetoothed.language as ntl
@@ -18,7 +20,13 @@ gemm = load("nt_gemm/ninetoothed_gemm.py")"""
 def _launcher(make: Any) -> Run:
     kernel = make()
     require(dsl.python_function(kernel), "Return the kernel that `ninetoothed.make` gives.")
-    return lambda output, *inputs: kernel(*inputs, output)
+
+    def run(output: torch.Tensor, *inputs: torch.Tensor) -> None:
+        if output.is_cuda:
+            require_tensor_cores()
+        kernel(*inputs, output)
+
+    return run
 
 
 def _inputs(m: int, n: int, k: int) -> Tensors:
@@ -30,7 +38,7 @@ def _expected(x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor) -> torch.Te
     return (torch.relu(x.float() @ gate.float()) * (x.float() @ up.float())).half()
 
 
-CHALLENGE = Challenge(
+CHALLENGE = OnAnyCard(
     "05_ninetoothed_gemm/faster",
     _launcher,
     _inputs,

@@ -55,10 +55,10 @@ def costs(kernel: Callable[..., object], sizes: tuple[int, int, int] = TRACED) -
         code = compiled_by(lambda: kernel(lhs, rhs, output))
     check_product("The kernel", output, lhs, rhs)
     wavefronts = traced.shared_wavefronts
-    return Costs(sectors_loaded(traced), wavefronts, code.shared_bytes, *_registers(code.cubin))
+    return Costs(sectors_loaded(traced), wavefronts, code.shared_bytes, *registers_of(code.cubin))
 
 
-def _registers(cubin: bytes) -> tuple[int, int]:
+def registers_of(cubin: bytes) -> tuple[int, int]:
     """A thread's registers, and the bytes of its stack, which Triton uses only for spills."""
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(cubin)

@@ -49,7 +49,7 @@ def contenders() -> dict[str, Contender]:
     return {
         "CUDA (lesson 3)": Contender(
             cuda.kernel(cuda.BEST, torch.float16, torch.device("cpu")),  # the same on every card
-            with_output(lambda *tensors: cuda.on_any_card(cuda.BEST, *tensors)),
+            with_output(lambda *tensors: cuda.hgemm(*tensors, cuda.BEST)),
         ),
         "TileLang": Contender(tilelang.gemm, tilelang.tilelang_gemm),
         "Triton": Contender(triton.gemm, triton.triton_gemm),
@@ -59,7 +59,8 @@ def contenders() -> dict[str, Contender]:
 
 def count(contender: Contender) -> Counted:
     """Trace a product of the size `counts.TRACED`, and check it."""
-    lhs, rhs, _ = counts.matrices(*counts.TRACED)
+    # On the CPU, since the emulator has room for these tiles even if the card has not.
+    lhs, rhs, _ = (matrix.cpu() for matrix in counts.matrices(*counts.TRACED))
     with trace() as traced:
         output = contender.gemm(lhs, rhs)
     counts.check_product("The kernel", output, lhs, rhs)
@@ -67,9 +68,13 @@ def count(contender: Contender) -> Counted:
     return Counted(lines, traced.shared_wavefronts, traced.ideal_shared_wavefronts)
 
 
+def has_room(sm: int) -> bool:
+    return hardware.generation(sm).shared_per_block >= SHARED_BYTES
+
+
 def time_all(four: Mapping[str, Contender]) -> dict[str, Any]:
     """Their speeds, and the instruction that the timed code of each multiplies with."""
-    if hardware.generation(devices.sm_of(device)).shared_per_block < SHARED_BYTES:
+    if not has_room(devices.sm_of(device)):
         raise NeedsGPU(f"These tiles need a GPU with {SHARED_BYTES // 1024} KiB of shared memory.")
     times = timings.against_torch({name: one.gemm for name, one in four.items()})
     lhs, rhs, _ = counts.matrices(*[timings.SIDE] * 3)

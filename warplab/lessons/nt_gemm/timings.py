@@ -1,5 +1,6 @@
 """The GPU's half of lesson 5's experiments. Each checks the products, then times them."""
 
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -8,7 +9,7 @@ from typing import Any
 
 import torch
 
-from helpers import benchmark, devices, load
+from helpers import LimitError, NeedsGPU, benchmark, devices, load
 from helpers.dsl import ninetoothed_adapter
 from helpers.dsl.triton_adapter import compiled_by
 from helpers.timing.results import Benchmark
@@ -23,9 +24,23 @@ Gemm = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
 def multiply_instruction(code: str) -> str:
     """How this PTX or CUDA multiplies."""
-    if "wgmma" in code:
-        return "wgmma"
-    return "mma.sync" if "mma" in code else "no tensor cores"
+    code = re.sub(r"^\s*(#include|\.file|//).*", "", code, flags=re.M)
+    spellings = {"tcgen05": r"tcgen05[._]?mma", "wgmma": r"wgmma[._]", "mma.sync": r"mma[._]sync"}
+    found = (name for name, spelling in spellings.items() if re.search(spelling, code))
+    return next(found, "no tensor cores")
+
+
+def has_tensor_cores(sm: int) -> bool:
+    """Whether Triton uses them. Without, it unrolls a tile into thousands of multiply-adds, and
+    the assembler takes half a minute over a large one."""
+    return sm >= 80
+
+
+def require_tensor_cores() -> None:
+    """Raise NeedsGPU, so that the recording stands in, before anything large is compiled."""
+    devices.require_gpu("Timing a kernel")
+    if not has_tensor_cores(sm := devices.sm_of(devices.device)):
+        raise NeedsGPU(f"Triton does not use the tensor cores of an sm_{sm} card.")
 
 
 def _calls(gemms: Mapping[str, Gemm], *inputs: torch.Tensor) -> dict[str, Callable[[], object]]:
@@ -35,6 +50,7 @@ def _calls(gemms: Mapping[str, Gemm], *inputs: torch.Tensor) -> dict[str, Callab
 
 def against_torch(gemms: Mapping[str, Gemm], side: int = SIDE, rounds: int = 20) -> Benchmark:
     """Functions that return lhs @ rhs, interleaved with torch.mm on square matrices."""
+    require_tensor_cores()
     lhs, rhs, _ = matrices(side, side, side)
     for name, gemm in gemms.items():
         check_product(name, gemm(lhs, rhs), lhs, rhs)
@@ -47,13 +63,19 @@ def compile_setting(**setting: int) -> None:
     kernel = load("nt_gemm/ninetoothed_gemm.py").make_kernel(**setting)
     costs(kernel)
     if devices.has_gpu():
+        require_tensor_cores()
         kernel(*matrices(*TRACED))
 
 
 def time_kernel(kernel: Callable[..., object]) -> dict[str, Any]:
     """One `kernel(lhs, rhs, output)` against torch.mm, and the instruction that it uses."""
+    require_tensor_cores()
     lhs, rhs, output = matrices(SIDE, SIDE, SIDE)
-    code = compiled_by(lambda: kernel(lhs, rhs, output))
+    try:
+        code = compiled_by(lambda: kernel(lhs, rhs, output))
+    except LimitError as refusal:
+        cause = str(refusal).partition(". ")[0].rstrip(".")
+        raise NeedsGPU(f"This card cannot run this setting. {cause}.") from None
     check_product("The kernel", output, lhs, rhs)
     calls = {
         PEER: lambda: torch.mm(lhs, rhs, out=output),
@@ -67,6 +89,7 @@ def time_kernel(kernel: Callable[..., object]) -> dict[str, Any]:
 
 def autotune(kernel: Any, side: int) -> list[dict[str, Any]]:
     """Let the kernel's own autotuner try its settings on square matrices."""
+    require_tensor_cores()
     lhs, rhs, output = matrices(side, side, side)
     trials = ninetoothed_adapter.autotune(kernel, lhs, rhs, output)
     check_product("The autotuned kernel", output, lhs, rhs)
