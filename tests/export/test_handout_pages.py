@@ -24,6 +24,8 @@ SVG = (
         (r"2$\times$32$\times$4", [r"\times", r"\times"]),
         (r"$2^k$3 and 2$n$ and $ \alpha $", ["2^k", "n", r"\alpha"]),
         (r"$5-$10, $5/$10, US$5,US$6", []),
+        (r"2$n + 1$ and $x_{i}$2", ["n + 1", "x_{i}"]),
+        (r"$HOME/$1 and $MY_DIR:$2", []),
         (r"5$/10$ or 5$ to 10$", []),
         (r"2\$\times\$3, $HOME or $PATH", []),
     ],

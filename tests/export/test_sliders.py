@@ -33,6 +33,8 @@ def paint(red=0, green=0, rule=""):
     figure.add_axes((0, 0, 1, 1), facecolor=(red / 255, green / 255, len(rule) / 255))
     return figure
 
+sliding = experiment
+
 def peek(x=1):
     try:
         return paint(double(x))
@@ -93,7 +95,7 @@ def test_sliders_work_offline_on_a_phone_and_the_page_reads_without_them(export)
             "experiment(paint, red=range(50), green=range(50), rule='a',"
             f" show=[{{'rule': {TYPED!r}}}])"
         ),
-        code("experiment(peek, x=[1, 20])"),
+        code("sliding(peek, x=[1, 20])"),
         code("experiment(paint, red=[0, 1])", tags=["remove-output"]),
     ]
     source = export.save(lesson(ANSWER, "passed", *cells))

@@ -4,7 +4,7 @@ import ast
 
 from nbformat import NotebookNode
 
-from warplab.export import images
+from warplab.export import images, sliders
 from warplab.export.exercises import tags
 
 
@@ -31,5 +31,6 @@ def _only_shows(statements: list[ast.stmt], cell: NotebookNode) -> bool:
         return False
     if ast.unparse(last.value.func) in ("experiment", "show_source"):
         return True
-    is_figure = all(images.bundled(output.get("data", {})) for output in cell.outputs)
+    printed = (output for output in cell.outputs if not sliders.has_frames(output))
+    is_figure = all(images.bundled(output.get("data", {})) for output in printed)
     return is_figure and not before and last.lineno == last.end_lineno

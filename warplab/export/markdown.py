@@ -22,9 +22,9 @@ _ADDRESS = re.compile(
     r"""|^ {0,3}\[[^\]\n]+\]:\s*(?:<([^<>\n]+)>|(\S+))""",  # [name]: address
     re.M | re.I,
 )
-# Beside a digit or inside spaces, a pair of dollars may be two prices.
+# Beside a digit or inside spaces, a pair of dollars may be two prices, or a shell's variables.
 _DOUBTFUL_MATHS = re.compile(r"\$([^\s$](?:[^$\n]*[^\s$\\])?)\$|\$ +([^$\n]*\\[a-zA-Z][^$\n]*) \$")
-_PRICES = re.compile(r"[\d.][^\\^_]*|[^\\^_]*\d")
+_PLAINLY_MATHS = re.compile(r".*[\\^].*|[a-zA-Z]{1,2}( ?[-+*/=<>_] ?[\w{}]+)*")
 _FOLD = re.compile(r"<(/?)details\b[^>]*>", re.I)
 _ANSWER_SUMMARY = re.compile(
     r"\s*<summary\b(?:(?!</summary>).)*?(answer|hint|solution|答案|解答|提示)", re.I | re.S
@@ -91,7 +91,7 @@ def _maths(display: bool) -> Callable[..., str]:
 def _doubtful_maths(state: StateInline, silent: bool) -> bool:
     """What the plugin left as text: `2$\\times$32` and `$ \\alpha $`, but not `$5-$10`."""
     found = _DOUBTFUL_MATHS.match(state.src, state.pos, state.posMax)
-    if not found or _PRICES.fullmatch(tex := found[1] or found[2]):
+    if not found or not _PLAINLY_MATHS.fullmatch(tex := found[1] or found[2]):
         return False
     if not silent:
         state.push("math_inline", "math", 0).content = tex
