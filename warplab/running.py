@@ -64,8 +64,8 @@ def course_of(notebook: Path) -> Path:
 def describe_course(course: Path) -> str:
     if course != paths.installed_course() or Path.cwd().is_relative_to(course):
         return f"Course folder: {course}"
-    copies = [found.parent for found in Path().glob("*/kernels")]
-    copies = sorted(str(folder) for folder in copies if (folder / "notebooks").is_dir())
+    near = [found.parent for found in Path().glob("*/kernels")]
+    copies = sorted(str(folder) for folder in near if (folder / "notebooks").is_dir())
     which = f"the copy in {' or '.join(copies[:3])}" if copies else "a copy of your own"
     return (
         f"Course folder: {course}, as Warplab ships it. For {which}, "
