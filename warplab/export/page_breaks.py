@@ -33,7 +33,7 @@ def _length(block: Tag) -> int:
 
 
 def _question(before: list[Tag]) -> list[Tag]:
-    """All since the last heading, code and pictures too. If that is far, only the last paragraphs."""
+    """All since the last heading, code and pictures too. If that is far, the last paragraphs."""
     found: list[Tag] = []
     for block in reversed(before):
         if block.name in _HEADINGS:
