@@ -11,13 +11,14 @@ No DSL is imported before the learner's code asks for it.
 """
 
 import ast
+import functools
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from importlib import import_module
-from importlib.abc import MetaPathFinder
-from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
+
+from helpers.dsl import caches, importing
 
 ADAPTERS = {name: f"{__name__}.{name}_adapter" for name in ("ninetoothed", "tilelang", "triton")}
 
@@ -25,13 +26,15 @@ ADAPTERS = {name: f"{__name__}.{name}_adapter" for name in ("ninetoothed", "tile
 def install_for(text: str) -> None:
     """Install the adapters of the DSLs that this Python source imports."""
     for library in sorted(ADAPTERS.keys() & _imported_by(text)):
+        if library not in sys.modules:
+            with caches.while_importing(library):
+                import_module(library)
         import_module(ADAPTERS[library]).install()
 
 
 def install_on_import() -> None:
     """Install each adapter as soon as its DSL is imported, or now if it has been."""
-    if not any(isinstance(finder, _InstallAfterImport) for finder in sys.meta_path):
-        sys.meta_path.insert(0, _InstallAfterImport())
+    _watch_imports()
     for adapter in _adapters_in_use():
         adapter.install()
 
@@ -88,25 +91,15 @@ def _imported_by(text: str) -> set[str]:
     return {name.partition(".")[0] for name in names}
 
 
-class _InstallAfterImport(MetaPathFinder):
-    """Imports a DSL or an adapter in the usual way, and then installs the adapter."""
+@functools.cache
+def _watch_imports() -> None:
+    for library, adapter in ADAPTERS.items():
+        importing.around_import(library, functools.partial(caches.while_importing, library))
+        for name in (library, adapter):
+            importing.after_import(name, functools.partial(_install_if_whole, adapter))
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        adapter_name = ADAPTERS.get(name, name)
-        if adapter_name not in ADAPTERS.values():
-            return None
-        spec = PathFinder.find_spec(name, path, target)
-        if spec is None or spec.loader is None:
-            return None
-        execute = spec.loader.exec_module
 
-        def execute_and_install(module: ModuleType) -> None:
-            execute(module)
-            # An adapter that is itself importing its DSL has no `install` yet. Its turn comes next.
-            if install := getattr(import_module(adapter_name), "install", None):
-                install()
-
-        spec.loader.exec_module = execute_and_install  # type: ignore[method-assign]
-        return spec
+def _install_if_whole(adapter: str) -> None:
+    """An adapter that is itself importing its DSL has no `install` yet. Its turn comes next."""
+    if install := getattr(import_module(adapter), "install", None):
+        install()

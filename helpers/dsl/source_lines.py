@@ -2,6 +2,7 @@
 
 import inspect
 import linecache
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -54,11 +55,17 @@ def written_at(function: Callable[..., Any], line: int) -> int:
     return origin.lines.get(line, 0) if origin else line
 
 
+def in_quotes(file: str) -> str:
+    """A file's name as PTX writes it, in ASCII."""
+    plain = set(range(32, 127)) - set(b'"\\')
+    return '"' + "".join(chr(b) if b in plain else f"\\{b:03o}" for b in os.fsencode(file)) + '"'
+
+
 def with_sources(ptx: str, function: Callable[..., Any]) -> tuple[str, dict[str, str]]:
     """A kernel's PTX with line marks that point at the learner's code, and that code's text."""
     file = written_in(function)
     # Triton's cache ignores file names, so the name in the PTX may be that of an older cell.
-    ptx = re.sub(r'(\.file\s+1\s+)".*"', lambda found: f'{found[1]}"{file}"', ptx)
+    ptx = re.sub(r'(\.file\s+1\s+)".*"', lambda found: found[1] + in_quotes(file), ptx)
 
     def marked(found: re.Match[str]) -> str:
         # A comment lists the calls that were inlined here. The last is in the kernel itself.

@@ -9,7 +9,6 @@ import functools
 import json
 import logging
 import os
-import shlex
 import sys
 import threading
 from collections.abc import Callable, Mapping
@@ -20,22 +19,22 @@ from typing import Any
 import tilelang
 import torch
 from tilelang import env, tvm
-from tilelang.autotuner import AutoTuner
 from tilelang.cache import cached as compile_natively
 from tilelang.jit import JITImpl
 from tilelang.language.eager.builder import Builder, JITFunc
 from tilelang.transform.pass_config import normalize_pass_configs
 
 from helpers import devices
-from helpers.cuda import toolkit
 from helpers.cuda.compiler import nvrtc_version
-from helpers.dsl import limited
+from helpers.dsl import limited, tilelang_native, tilelang_timing
 from helpers.dsl import tilelang_following as following
 from helpers.dsl import tilelang_messages as messages
 from helpers.dsl.surroundings import Surroundings
 from helpers.dsl.tilelang_build import Lowered, Program, alias, cached_lowering
+from helpers.dsl.tilelang_interface import LikeTileLangs
 from helpers.dsl.tilelang_kernel import TileKernel
 from helpers.dsl.tilelang_names import with_legal_names
+from helpers.dsl.tilelang_native import build_for_gpu, words
 from helpers.dsl.tilelang_signature import Expression, Parameter, Signature, check_rank, refusal
 from helpers.errors import ArgumentError, KernelError, PlainError
 
@@ -56,7 +55,8 @@ def install() -> None:
     JITImpl.__call__ = _deferring(_explained(JITImpl.__call__))
     JITImpl.get_tir = _explained(_watching(JITImpl.get_tir))
     following.install()
-    AutoTuner.set_compile_args = _needing_gpu(AutoTuner.set_compile_args)
+    tilelang_timing.install()
+    tilelang_native.install()
     Builder.prim_func = messages.explaining_definitions(Builder.prim_func)
     Builder.set_fileline = _keeping_own_lines(Builder.set_fileline)
     if "TILELANG_PRINT_ON_COMPILATION" not in os.environ:
@@ -162,16 +162,6 @@ def _check_tensors(function: JITFunc, args: Any, kwargs: Any) -> None:
                 raise refusal(function.__name__, parameter.name, reason) from None
 
 
-def _needing_gpu(method: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(method)
-    def needing(*args: Any, **kwargs: Any) -> Any:
-        if not torch.cuda.is_available():
-            devices.require_gpu("Autotuning, which times each setting,")
-        return method(*args, **kwargs)
-
-    return needing
-
-
 def _keeping_own_lines(set_fileline: Callable[..., None]) -> Callable[..., None]:
     """T.reduce_max, T.gemm and others are macros. Their work belongs to the calling line."""
 
@@ -190,14 +180,15 @@ def _compile(func: Any, out_idx: list[int] | int | None, **options: Any) -> Any:
     original, func = func, with_legal_names(func)
     if odd := _odd_parameter(func):
         if devices.has_gpu():
-            return _build_for_gpu(func, out_idx, options)
+            return build_for_gpu(func, out_idx, options)
         raise KernelError("unsupported", f"The emulator cannot take {odd} as a parameter.")
     configs = normalize_pass_configs(options["pass_configs"]) or {}
-    flags = _words(configs.get("tl.device_compile_flags")) + _words(options["compile_flags"])
-    kernel = TileKernel(
+    flags = words(configs.get("tl.device_compile_flags")) + words(options["compile_flags"])
+    kernel = LikeTileLangs(
+        func,
         _signature(func, out_idx),
         functools.partial(_lower, func, configs, flags),
-        functools.partial(_build_for_gpu, func, out_idx, options),
+        functools.partial(build_for_gpu, func, out_idx, options),
         following.built_with(original),
     )
     vars(kernel)["orig_func"] = getattr(original, "orig_func", None)
@@ -212,22 +203,6 @@ def _odd_parameter(func: Any) -> str | None:
         if dtype == "handle" or (dtype.bits < 8 and dtype != "bool") or dtype.lanes > 1:
             return "a raw pointer" if dtype == "handle" else f"packed {dtype}"
     return None
-
-
-def _words(flags: Any) -> list[str]:
-    lines = [flags] if isinstance(flags, str) else flags or []
-    return [word for line in lines for word in shlex.split(str(line))]
-
-
-def _build_for_gpu(func: Any, out_idx: Any, options: dict[str, Any]) -> Any:
-    if not options["execution_backend"] and not (Path(env.CUDA_HOME or "") / "bin/nvcc").is_file():
-        includes = [shlex.quote(f"-I{folder}") for folder in toolkit.header_folders().values()]
-        flags = [shlex.join(_words(options["compile_flags"])), *includes]
-        options = options | {"execution_backend": "nvrtc", "compile_flags": flags}
-    try:
-        return compile_natively(func=func, out_idx=out_idx, **options)
-    except Exception as error:
-        raise messages.lowering_error(error) from None
 
 
 def _signature(func: Any, out_idx: list[int] | int | None) -> Signature:

@@ -20,6 +20,7 @@ from helpers import paths
 from helpers.cuda.binary import Image
 from helpers.cuda.compiler import compile_source
 from helpers.cuda.source import Source
+from helpers.dsl.source_lines import in_quotes
 from helpers.dsl.tilelang_messages import cuda_error
 from helpers.errors import CompileError
 
@@ -87,6 +88,14 @@ def _own_folder(parent: Path) -> Path:
     return folder
 
 
+def for_nvrtc(cuda: str) -> str:
+    """CUTLASS's half-precision types have a std::numeric_limits only under nvcc."""
+    for name, bits in ("infinity", "0x7f800000"), ("quiet_NaN", "0x7fffffff"):
+        limit = rf"\bstd::numeric_limits<([\w:]+)>::{name}\(\)"
+        cuda = re.sub(limit, rf"\1(__int_as_float({bits}))", cuda)
+    return cuda
+
+
 def pin_lines(cuda: str) -> str:
     """Repeat each #line before every line under it. The compiler would count upward from it."""
     lines: list[str] = []
@@ -133,7 +142,8 @@ class Program:
     @cached_property
     def images(self) -> list[Image]:
         """The compiled kernel of each launch."""
-        text = "#include <tl_templates/cuda/nvrtc_std.h>\n" + pin_lines(self.lowered.cuda)
+        cuda = for_nvrtc(self.lowered.cuda)
+        text = "#include <tl_templates/cuda/nvrtc_std.h>\n" + pin_lines(cuda)
         source = Source("tilelang.cu", text, self._options, (), {}, headers_known=True)
         names = {alias(number): name for number, name in enumerate(self.sources)}
         try:
@@ -142,6 +152,6 @@ class Program:
             raise cuda_error(error, names, self.sources) from None
         ptx = build.ptx
         for old, name in names.items():
-            ptx = ptx.replace(f'"{old}"', f'"{name}"')
+            ptx = ptx.replace(f'"{old}"', in_quotes(name))
         build = dataclasses.replace(build, ptx=ptx)
         return [Image(self.arch, build, launch["symbol"]) for launch in self.lowered.launches]

@@ -1,5 +1,6 @@
 """A compiled TileLang kernel that chooses the GPU or the emulator at each launch."""
 
+import functools
 import math
 import re
 from collections.abc import Callable
@@ -18,13 +19,14 @@ from helpers.emulation import emulate
 from helpers.errors import KernelError, LimitError
 
 VECTOR_BYTES = 16
+WIDEST_VECTOR_BYTES = 32  # from Blackwell on
 
 
 class TileKernel:
     """What `.compile(...)` returns. Call it with the kernel's tensors.
 
     `cuda`, `ptx`, `sass`, `registers` and `spills` describe the sm_80 code that the emulator runs,
-    on any machine. Other attributes are those of TileLang's own kernel, and need a GPU.
+    on any machine.
     """
 
     def __init__(
@@ -60,6 +62,14 @@ class TileKernel:
         """Compile now, for where a launch on `helpers.device` would run."""
         _ = self.program().images if gpu_for() is None else self.native()
 
+    def check_fit(self) -> None:
+        """Refuse now what a launch on the emulator would, if the block's sizes are fixed."""
+        program = self.program()
+        for launch, image in zip(program.lowered.launches, program.images, strict=True):
+            if all(isinstance(size, int) for size in (*launch["block"], launch["shared"])):
+                threads = math.prod(launch["block"])
+                shapes.check_fit(image, threads, launch["shared"], hardware.ROOMIEST)
+
     @property
     def cuda(self) -> str:
         return self.program().cuda
@@ -84,13 +94,6 @@ class TileKernel:
         """The generated CUDA: for the GPU if there is one, else for the emulator."""
         return self.cuda if gpu_for() is None else self.native().get_kernel_source(kernel_only)
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        if not torch.cuda.is_available():
-            raise AttributeError(f"Without a GPU, a compiled TileLang kernel has no {name!r}.")
-        return getattr(self.native(), name)
-
     def __repr__(self) -> str:
         return f"<TileLang kernel {self.signature.kernel}({', '.join(self._input_names)})>"
 
@@ -105,7 +108,7 @@ class TileKernel:
         if gpu_for(places) is None or _all_empty(tensors):
             place = tensors[0].device if tensors else devices.device
             return self._emulate(self.signature.bind(arguments), place)
-        if any(tensor.data_ptr() % VECTOR_BYTES for tensor in tensors):
+        if any(tensor.data_ptr() % WIDEST_VECTOR_BYTES for tensor in tensors):
             self._check_alignment(self.signature.bind(arguments))
         if self._native is None and all(argument is not None for argument in arguments):
             self.signature.bind(arguments)  # a wrong call should not have to wait for nvcc
@@ -119,13 +122,13 @@ class TileKernel:
         """A vector access to such a tensor would break every later CUDA call of the process."""
         cuda = self.native().get_kernel_source()
         for name, value in values.items():
-            if isinstance(value, torch.Tensor) and (past := value.data_ptr() % VECTOR_BYTES):
-                if not re.search(rf"\*\)\({name} \+|&\({name}\[|\b{name}_desc", cuda):
-                    continue
+            if not isinstance(value, torch.Tensor):
+                continue
+            if past := value.data_ptr() % (needed := alignment(name, cuda)):
                 raise KernelError(
                     "misaligned",
                     f"{self.signature.kernel} reads or writes `{name}` in vectors, so it must "
-                    f"start at a multiple of {VECTOR_BYTES} bytes, and this tensor starts {past} "
+                    f"start at a multiple of {needed} bytes, and this tensor starts {past} "
                     f"past one. {copy_advice('clone')}.",
                 )
 
@@ -172,6 +175,14 @@ class TileKernel:
                 name=self.signature.kernel,
                 sources=program.sources,
             )
+
+
+@functools.lru_cache(maxsize=256)
+def alignment(name: str, cuda: str) -> int:
+    """The bytes at a multiple of which this CUDA needs the tensor `name` to start."""
+    if re.search(rf"_global_256\w*\([^,;\[]*?\b{name}(\[| \+)", cuda):
+        return WIDEST_VECTOR_BYTES
+    return VECTOR_BYTES if re.search(rf"\*\)\({name} \+|&\({name}\[|\b{name}_desc", cuda) else 1
 
 
 def _all_empty(tensors: list[torch.Tensor]) -> bool:

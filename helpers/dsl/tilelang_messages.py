@@ -121,11 +121,17 @@ def explaining_definitions(prim_func: Callable[..., Any]) -> Callable[..., Any]:
     return explaining
 
 
+def nvcc_refusal(log: str) -> str | None:
+    """The first error in what nvcc said. TileLang puts the generated CUDA before that."""
+    found = re.search(r"\b(?:error|fatal)\b[^:\n]*: (.*)", log.rpartition("Compilation error")[2])
+    return found and found[1]
+
+
 def lowering_error(error: Exception) -> CompileError | LimitError:
     """For an error of TileLang's compiler passes, or of the nvcc that it called."""
     log = str(error)
-    if "Compilation error" in log and (refusal := re.search(r"\berror\b[^:\n]*: (.*)", log)):
-        return _explain(f"the generated CUDA does not compile: {refusal[1]}", None, None, "", log)
+    if "Compilation error" in log and (refusal := nvcc_refusal(log)):
+        return _explain(f"the generated CUDA does not compile: {refusal}", None, None, "", log)
     place = _PLACE.search(log)
     if place is None or _is_library(place[1]):
         return _explain(_first_words(error), None, None, "", log)

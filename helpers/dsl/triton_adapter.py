@@ -10,7 +10,7 @@ import inspect
 import linecache
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -19,7 +19,8 @@ from weakref import WeakKeyDictionary
 
 import torch
 from triton.backends.compiler import GPUTarget
-from triton.backends.nvidia.driver import make_tensordesc_arg
+from triton.backends.nvidia.compiler import CUDABackend
+from triton.compiler import CompiledKernel
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 from triton.runtime import JITFunction, KernelInterface, driver
 from triton.runtime.autotuner import Autotuner
@@ -27,21 +28,25 @@ from triton.runtime.driver import DriverConfig
 from triton.runtime.errors import OutOfResources, PTXASError
 
 from helpers import devices, edits, hardware
-from helpers.cuda import shapes
 from helpers.dispatch import EMULATED_SM, gpu_for
-from helpers.dsl import limited, triton_following, triton_interpreter
-from helpers.dsl.source_lines import origins, with_sources, written_as, written_at, written_in
+from helpers.dsl import caches, limited, triton_following, triton_interpreter, triton_printing
+from helpers.dsl.source_lines import origins, written_as, written_at, written_in
 from helpers.dsl.surroundings import Surroundings
-from helpers.emulation import emulate
-from helpers.errors import ArgumentError, CompileError, KernelError, LimitError, NeedsGPU
+from helpers.dsl.triton_launching import (
+    check_fit,
+    describe,
+    launcher,
+    plain_name,
+    run_emulated,
+    tensors_in,
+)
+from helpers.errors import CompileError, LimitError, NeedsGPU
 from helpers.progress import Progress
 from helpers.timing.runner import benchmark
-from ptxemu.syntax.entries import entries
 
 # Triton keeps compiled kernels by device number, so the emulator needs one that no GPU has.
 EMULATED_DEVICE = -1
-
-_FLOATS = {"fp16": torch.half, "bf16": torch.bfloat16, "fp32": torch.float, "fp64": torch.double}
+EMULATED_SMS = 108
 
 # Whether the launch in progress is emulated; None between launches.
 _emulating: ContextVar[bool | None] = ContextVar("emulating", default=None)
@@ -78,6 +83,11 @@ def install() -> None:
         Autotuner.run = _on_either_device(Autotuner.run, _emulate_autotuned)
         triton_interpreter.replace()
         limited.limit_triton()
+        triton_printing.install()
+        CUDABackend.make_ptx = _in_ascii(CUDABackend.make_ptx)
+        CompiledKernel._init_handles = _unless_emulated(CompiledKernel._init_handles, describe)
+        CompiledKernel.__getitem__ = _unless_emulated(CompiledKernel.__getitem__, launcher)
+        caches.redirect("triton", "TRITON_CACHE_DIR", unless="TRITON_HOME")
 
 
 def adopt(kernel: Any) -> Any:
@@ -139,15 +149,19 @@ def autotune(tuner: Any, launch: Callable[[], object]) -> list[dict[str, Any]]:
     return [trial for trial in trials if trial["ms"] < math.inf]
 
 
-class _EmulatedDriver:
+class EmulatedDriver:
     """The part of a driver that compiling needs. The emulator has the room of the largest card."""
 
     utils = SimpleNamespace(
         get_device_properties=lambda _: {
             "max_shared_mem": hardware.ROOMIEST.shared_per_block,
             "max_num_regs": hardware.SCHEDULERS * hardware.REGISTERS_PER_SCHEDULER,
-            "multiprocessor_count": 108,  # an A100's, for kernels that size their grid by it
             "warpSize": hardware.WARP,
+            # An A100's, for kernels that size their grid by them. The clocks are in kHz.
+            "multiprocessor_count": EMULATED_SMS,
+            "sm_clock_rate": 1_410_000,
+            "mem_clock_rate": 1_215_000,
+            "mem_bus_width": 5120,
         }
     )
 
@@ -170,7 +184,7 @@ class _EmulatedDriver:
 
 
 class _ChoosingDriver(DriverConfig):
-    _emulated = _EmulatedDriver()
+    _emulated = EmulatedDriver()
 
     @property
     def active(self) -> Any:
@@ -212,26 +226,11 @@ def _places(
     kernel: Any, arguments: tuple[Any, ...], options: Mapping[str, Any]
 ) -> list[tuple[str, torch.device]]:
     return [
-        (_plain_name(name), tensor.device)
+        (plain_name(name), tensor.device)
         for name, value in (*zip(kernel.arg_names, arguments, strict=False), *options.items())
         if type(value) is not int  # most arguments are, and this runs at every launch
-        for tensor in _tensors((value,))
+        for tensor in tensors_in((value,))
     ]
-
-
-def _tensors(values: tuple[Any, ...]) -> Iterator[torch.Tensor]:
-    for value in values:
-        if isinstance(value, tuple):
-            yield from _tensors(value)
-        elif isinstance(value, torch.Tensor):
-            yield value
-        elif isinstance(base := getattr(value, "base", None), torch.Tensor):
-            yield base  # under a tensor descriptor, or triton.reinterpret
-
-
-@functools.cache
-def _plain_name(parameter: str) -> str:
-    return re.sub(r"^(?:ninetoothed_)+(.+?)(?:_pointer)?$", r"\1", parameter)
 
 
 def _emulate_autotuned(
@@ -246,7 +245,7 @@ def _emulate_autotuned(
             return [math.inf]
         try:
             compile_only = options | config.all_kwargs() | {"warmup": True}
-            _check_fit(tuner.fn.run(*arguments, **compile_only))
+            check_fit(tuner.fn.run(*arguments, **compile_only))
         except (OutOfResources, CompileTimeAssertionFailure, PTXASError):
             return [math.inf]
         found = True
@@ -262,70 +261,41 @@ def _emulate_autotuned(
     return compiled
 
 
-def _check_fit(compiled: Any) -> None:
-    threads = compiled.metadata.num_warps * hardware.WARP
-    if compiled.metadata.shared > (room := hardware.ROOMIEST.shared_per_block):
-        raise OutOfResources(compiled.metadata.shared, room, "shared memory")
-    if threads > hardware.MAX_THREADS:
-        raise OutOfResources(threads, hardware.MAX_THREADS, "threads")
-
-
 def _emulate_kernel(
     run: Callable[..., Any], kernel: JITFunction, arguments: tuple[Any, ...], options: Any
 ) -> Any:
     compiled = run(kernel, *arguments, **options | {"warmup": True})
+    compiled.for_emulator = True
     if options["warmup"]:
         return compiled
-    _check_fit(compiled)
-    if compiled.metadata.global_scratch_size:
-        raise KernelError("unsupported", "The emulator has no scratch memory for Triton kernels.")
     given = {name: value for name, value in options.items() if name in kernel.arg_names}
     bound = kernel.signature.bind(*arguments, **given)
     bound.apply_defaults()
     grid = options["grid"](bound.arguments) if callable(options["grid"]) else options["grid"]
-    if isinstance(grid, int):
-        raise ArgumentError("launch", f"Triton's grid is a tuple: {kernel.__name__}[({grid},)].")
-    if 0 in grid:  # Triton skips an empty launch
-        return compiled
-    threads = compiled.metadata.num_warps * hardware.WARP
-    ptx, sources = with_sources(compiled.asm["ptx"], kernel.fn)
-    values = _parameters(compiled, bound.arguments)
-    launch = shapes.parse((tuple(grid), threads, compiled.metadata.shared))
-    emulate(ptx, compiled.name, *launch, values, name=kernel.__name__, sources=sources)
+    run_emulated(compiled, grid, bound.arguments)
     return compiled
 
 
-def _parameters(compiled: Any, arguments: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    """A name and a tensor or bytes for each parameter of the PTX entry."""
-    leaves = [
-        leaf
-        for name, value in arguments.items()
-        for leaf in _leaves(_plain_name(name), compiled.src.signature[name], value)
-    ]
-    sizes = entries(compiled.asm["ptx"])[compiled.name].parameter_sizes
-    leaves += [("scratch", "u64", 0)] * (len(sizes) - len(leaves))  # which Triton always appends
-    return [
-        (name, _pack(kind, value, size))
-        for (name, kind, value), size in zip(leaves, sizes, strict=True)
-    ]
+def _unless_emulated(native: Callable[..., Any], emulated: Callable[..., Any]) -> Any:
+    """For a method of a compiled kernel, such as `warmup` returns, that would ask the GPU."""
+
+    @functools.wraps(native)
+    def method(compiled: Any, *arguments: Any) -> Any:
+        if "for_emulator" in vars(compiled) or not torch.cuda.is_available():
+            return emulated(compiled, *arguments)
+        return native(compiled, *arguments)
+
+    return method
 
 
-def _leaves(name: str, kind: Any, value: Any) -> Iterator[tuple[str, str, Any]]:
-    if isinstance(kind, tuple):
-        for index, pair in enumerate(zip(kind, value, strict=True)):
-            yield from _leaves(f"{name}[{index}]", *pair)
-    elif kind.startswith("tensordesc"):  # before Hopper, a descriptor is a pointer and integers
-        yield from ((name, kind, part) for part in make_tensordesc_arg(value, None))
-    elif kind != "constexpr":
-        yield name, kind, value
+def _in_ascii(make_ptx: Callable[..., str]) -> Callable[..., str]:
+    """The comments of the PTX name the kernel's file, and ptxas refuses all but ASCII."""
 
+    @functools.wraps(make_ptx)
+    def making(*arguments: Any) -> str:
+        return make_ptx(*arguments).encode("ascii", "replace").decode()
 
-def _pack(kind: str, value: Any, size: int) -> torch.Tensor | bytes:
-    if (tensor := next(_tensors((value,)), None)) is not None:
-        return tensor
-    if kind in _FLOATS:
-        return bytes(torch.tensor([value], dtype=_FLOATS[kind]).view(torch.uint8).tolist())
-    return (int(value) % 256**size).to_bytes(size, "little")
+    return making
 
 
 def _plain_error(kernel: Any, error: CompilationError) -> CompileError:
