@@ -11,6 +11,7 @@ from helpers.errors import KernelError
 from warplab.cli import CommandError
 
 CUDA_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".c")
+STARTUP = Path(__file__).parents[1] / "scripts" / "startup"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,4 +66,19 @@ def _run_cuda(path: Path, arguments: argparse.Namespace) -> int:
 
 def _run_python(words: list[str]) -> NoReturn:
     """This process becomes Python itself, so arguments, signals and exit status are its own."""
-    os.execv(sys.executable, [sys.executable, *words])
+    from helpers import devices
+
+    environment = dict(os.environ)
+    if not devices.has_gpu():
+        print(
+            f"warplab: Running with no GPU ({devices.gpu_problem() or 'WARPLAB_DEVICE is cpu'}). "
+            'Tensors on "cuda" stay on the CPU, kernels run on the emulator, and no time is a '
+            "GPU's measurement.",
+            file=sys.stderr,
+            flush=True,
+        )
+        folders = [str(STARTUP), environment.get("PYTHONPATH")]
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+        environment["WARPLAB_PRETENDS_IN"] = sys.prefix
+        environment["CUDA_VISIBLE_DEVICES"] = ""
+    os.execve(sys.executable, [sys.executable, *words], environment)

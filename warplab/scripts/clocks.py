@@ -1,0 +1,63 @@
+"""Notices a script that times its kernels by the wall clock, which here times the emulator."""
+
+import sys
+import time
+from collections.abc import Callable
+from types import FrameType
+
+from warplab.scripts import callers
+
+_CLOCKS = ("time", "perf_counter", "monotonic", "process_time")
+_TIMERS = ("timeit", "torch.utils.benchmark", "pytest_benchmark")  # libraries that time for one
+_activity = 0  # launches and synchronisations so far
+_at_last_reading: int | None = None
+
+
+def install() -> None:
+    for name in (*_CLOCKS, *(f"{clock}_ns" for clock in _CLOCKS)):
+        setattr(time, name, _Clock(getattr(time, name)))
+
+
+def note_activity() -> None:
+    global _activity
+    _activity += 1
+
+
+def synchronize(*_: object, **__: object) -> None:
+    """There is nothing to wait for. `datetime.now` cannot be watched, so look for its name."""
+    note_activity()
+    if {"now", "utcnow"} & set(sys._getframe(1).f_code.co_names):
+        _label()
+
+
+class _Clock:
+    """Not a function, which would become a method in a class that keeps it."""
+
+    def __init__(self, read: Callable[[], float]) -> None:
+        self.__wrapped__, self.__name__ = read, read.__name__
+        self.__module__ = "time"
+
+    def __call__(self) -> float:
+        global _at_last_reading
+        now = self.__wrapped__()
+        if _at_last_reading != _activity and _is_timing(sys._getframe(1)):
+            if _at_last_reading is not None:
+                _label()
+            _at_last_reading = _activity
+        return now
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+
+def _is_timing(frame: FrameType) -> bool:
+    in_timer = callers.module_of(frame).startswith(_TIMERS)
+    file = frame.f_code.co_filename
+    return in_timer or file.startswith("<timeit") or callers.is_script(file)
+
+
+def _label() -> None:
+    callers.label(
+        "A time taken from this clock is the CPU's, emulating a GPU, and says nothing of a GPU's "
+        "speed. For an estimate, use triton.testing.do_bench or torch.cuda.Event."
+    )

@@ -1,0 +1,16 @@
+"""The driver that Triton has in place of a GPU's, under the pretence: it is that of cuda:0."""
+
+import sys
+from typing import Any
+
+from warplab.scripts import card, for_triton, places
+
+
+def install() -> None:
+    driver: Any = sys.modules["helpers.dsl.triton_adapter"].EmulatedDriver
+    driver.get_current_device = lambda _: 0
+    driver.set_current_device = lambda _, device: None
+    driver.get_device_capability = lambda _, device=None: (card.Properties.major, 0)
+    driver.get_active_torch_device = lambda _: places.CUDA
+    driver.get_device_interface = lambda _: sys.modules["torch.cuda"]
+    driver.get_benchmarker = lambda _: for_triton.do_bench
