@@ -58,13 +58,15 @@ def _within_reach(path, copy, *left_out):
     if _open_to_all(path):
         return path
     ignore = shutil.ignore_patterns(*left_out)
-    return shutil.copytree(path, copy, symlinks=True, ignore=ignore)
+    one_disk = path.stat().st_dev == copy.parent.stat().st_dev
+    put = os.link if one_disk else shutil.copy2
+    return shutil.copytree(path, copy, symlinks=True, ignore=ignore, copy_function=put)
 
 
 def shared_python(folder):
     """This environment, in a form that every user can run: its Python, and variables for it."""
     base = _within_reach(Path(sys.base_prefix), folder / "python", "site-packages", "test", "*.a")
-    environment = _within_reach(Path(sys.prefix), folder / "environment", "bin")
+    environment = _within_reach(Path(sys.prefix), folder / "environment")
     checkout = _within_reach(ROOT, folder / "checkout", ".*")
     prefix = folder / "prefix"
     (prefix / "bin").mkdir(parents=True)

@@ -7,9 +7,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
+from nbformat.v4 import new_code_cell, new_notebook
 
 from helpers import paths
+from warplab import running
+from warplab.benches import classroom
 from warplab.cli import main
 from warplab.hub import learner, readiness
 
@@ -102,3 +106,18 @@ def test_a_course_that_learners_can_write_is_refused(own_course, monkeypatch):
 def test_the_size_of_the_class_is_checked(monkeypatch, capsys):
     monkeypatch.setenv("WARPLAB_LEARNERS", "ten")
     assert main(["bench", "classroom"]) == 1 and "1 to 200" in capsys.readouterr().err
+
+
+@pytest.mark.heavy
+def test_the_classroom_counts_a_lessons_memory_and_leaves_no_process(own_course, monkeypatch):
+    lesson = new_notebook(cells=[new_code_cell("import time; x = b'x' * 2**29; time.sleep(2)")])
+    running.write_notebook(lesson, own_course / FILES[1])
+    monkeypatch.setattr(paths, "installed_course", lambda: own_course)
+    monkeypatch.setattr(classroom, "SAMPLE_SECONDS", 0.2)
+    monkeypatch.setenv("WARPLAB_LEARNERS", "1")
+    before = set(psutil.Process().children())
+    [table] = classroom.run()
+    [row] = table.rows
+    *_, kernel_cpu, lab_cpu, kernel_mib, lab_mib = map(float, row)
+    assert 0 < lab_mib < 512 < kernel_mib < 1024 and kernel_cpu > 0 and lab_cpu > 0
+    assert set(psutil.Process().children()) <= before

@@ -33,7 +33,8 @@ class _Relay(ProxyHandler):
             self.send_error(503 if refusal == 599 else refusal)
 
     def select_subprotocol(self, offered: list[str]) -> str | None:
-        return self.ws_client.headers.get("Sec-WebSocket-Protocol")
+        answer = self.ws_client.headers
+        return answer.get("Sec-WebSocket-Protocol") if answer else None
 
     def open(self, path: str) -> None:
         self._relaying = asyncio.create_task(self._to_browser())
