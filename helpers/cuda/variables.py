@@ -90,6 +90,9 @@ def gpu_module(code: bytes, ptx: str, index: int) -> GpuModule:
     addresses = {}
     with driver.on_device(index):
         for name, (symbol, _) in _plain_variables(ptx).items():
+            # Every constexpr is declared as a variable too, though no instruction reads it.
+            if len(re.findall(rf"(?<![\w$]){re.escape(symbol)}(?![\w$])", ptx)) < 2:
+                continue
             status, address, _ = cuda.cuModuleGetGlobal(
                 driver._module(code, index), symbol.encode()
             )
@@ -130,7 +133,7 @@ class Variables:
             variables.bind(ptx, self._emulated[ptx])
 
     def move_to(self, gpu: GpuModule) -> None:
-        if self._gpu is not gpu:
+        if self._gpu is not gpu and gpu.addresses:  # a move waits for the GPU, and spoils a timing
             self._leave_gpu()
             if gpu.tenant:
                 gpu.tenant._leave_gpu()

@@ -17,21 +17,6 @@ from warplab.running import lessons, read_notebook, run_notebook, write_notebook
 
 pytestmark = [pytest.mark.gpu, pytest.mark.heavy]
 
-# Lessons that run side by side take turns to be timed.
-TAKE_TURNS = """
-def _take_turns(lock):
-    from filelock import FileLock
-    from helpers.timing.runner import _Stopwatch
-
-    timed = _Stopwatch._time
-
-    def alone(*arguments, **named):
-        with FileLock(lock).acquire(poll_interval=0.002):
-            return timed(*arguments, **named)
-
-    _Stopwatch._time = alone
-"""
-
 
 @pytest.mark.parametrize("card", ["", "T4", "RTX-4060"], ids=lambda card: card or "as-it-is")
 @pytest.mark.parametrize("path", lessons(), ids=lambda path: path.stem)
@@ -44,8 +29,7 @@ def test_lesson_runs_whole(path, card, tmp_path, monkeypatch):
         again = new_code_cell(check.source)
         notebook.cells += [new_code_cell(solution(f"{path.stem}/{name}").code), again]
         judged[again.id] = name
-    lock = str(tmp_path.parents[1] / "warplab-timing.lock")
-    notebook.cells.insert(0, new_code_cell(f"{STRICT}{TAKE_TURNS}\n_take_turns({lock!r})"))
+    notebook.cells.insert(0, new_code_cell(STRICT))
     notebook.cells.append(new_code_cell(f"{SWEEP}\n_sweep(None)"))
     for cell in notebook.cells:
         cell.metadata["tags"] = [*{*cell.metadata.get("tags", []), "raises-exception"}]
