@@ -48,6 +48,16 @@ def test_points_come_from_tags_and_the_release_has_no_secret(export):
     assert "77001" in str(source) and "7700" not in str(released(source))
 
 
+def test_further_checks_under_the_first_count_and_one_never_called_is_named(export):
+    idle = code("@exercise('mine/triple')\ndef idle(f): ...", tags=["hidden"])
+    source = source_of(export, own(code("assert triple(9) == 27"), idle, code("print(triple(1))")))
+    assert [cell.source for cell in source.cells[-2:]] == [
+        "%%points 1\njudge(triple)\nassert triple(9) == 27",
+        "print(triple(1))",
+    ]
+    assert "`idle` is never called" in export.said
+
+
 def test_a_check_cannot_be_edited_by_a_student(export):
     cells = source_of(export, own()).cells
     locked = [cell.source for cell in cells if cell.metadata.get("nbgrader", {}).get("locked")]
@@ -93,9 +103,10 @@ def test_a_cuda_cell_is_its_answer_and_then_its_stub_with_no_configuration(expor
         (own(prose("Write BEGIN SOLUTION there.")), "cell 7 says BEGIN SOLUTION"),
         (notebook(code(HIDDEN, tags=["hidden"]), *own().cells), "above every exercise"),
         (own(code("import secret", tags=["hidden"])), "a hidden check needs"),
+        (own(code("assert (", tags=["hidden"])), "cell 7 is hidden, and is not valid"),
         (own(code("import secret")), "holds an answer"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_cannot_be_marked_is_refused_by_name(export, mine, said):
     (export.folder / "secret.py").write_text(ANSWER)

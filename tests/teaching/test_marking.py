@@ -11,12 +11,12 @@ from warplab import running
 
 CHECK = """\
 import random, numpy, torch
-from helpers import NeedsGPU
+from helpers import NeedsGPU, device
 from warplab.checking import exercise, require
 
 @exercise("mine/any")
 def judge(answer):
-    require(answer() == 1, "No.")
+    require(answer() == 1 and device.type == "cpu", "No.")
     return f"Drew {random.random()} {numpy.random.rand()} {torch.rand(1).item()}."
 """
 # Each exercise's attempt, and what its test must say.
@@ -41,7 +41,7 @@ def test_one_bad_exercise_costs_only_its_own_points(export):
         cells += [code(f"{name} = ...", tags=[f"exercise:{name}"]), code(f"judge({name})")]
     export(export.save(notebook(*cells)), "--format=nbgrader", "--no-run")
     (export.out / "nbgrader_config.py").write_text("c.Execute.timeout = 300")  # their own
-    terminal = Terminal(export.out, WARPLAB_GRADING_SECONDS="2")
+    terminal = Terminal(export.out, WARPLAB_GRADING_SECONDS="2", WARPLAB_DEVICE="cuda")
     terminal("nbgrader generate_assignment mine")
 
     work = running.read_notebook(export.out / "release/mine/mine.ipynb")

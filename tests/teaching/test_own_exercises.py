@@ -40,11 +40,13 @@ def test_a_solution_cell_and_a_hidden_check_are_for_the_instructor_only(export, 
         [code("%%cuda k\n/* BEGIN SOLUTION */\nint a = 77006;\n/* END SOLUTION */")],
         [prose("Why?\n\n=== BEGIN MARK SCHEME ===\n77007\n=== END MARK SCHEME ===")],
         [code("def secret(f): ...", tags=["hidden"]), code("secret(77008)")],
-        [code("triple??", printed(ANSWER))],
+        [code("triple??", printed(ANSWER[-9:]))],
+        [code("%history", printed(f"1: {ANSWER}"))],
+        [code(HIDDEN, tags=["hidden"]), code("!cat mine.ipynb", printed(HIDDEN))],
         [code("out = []\ntriple(out)"), code("print(out)", printed("77009"))],
         [code("1 / triple(0)", samples.v4.new_output("error", ename="E", evalue="77001"))],
     ],
-    ids=range(10),
+    ids=range(12),
 )
 @pytest.mark.parametrize("kind", ["html", "ipynb"])
 def test_other_places_for_a_secret(export, cells, kind):
@@ -52,7 +54,7 @@ def test_other_places_for_a_secret(export, cells, kind):
 
 
 def test_a_function_above_the_answer_may_show_it(export):
-    mine = own(code("show()", printed(ANSWER)), code("print(1)", printed("innocent")))
+    mine = own(code("show()", printed("77001")), code("print(1)", printed("innocent")))
     mine.cells.insert(1, code("def show():\n    print(inspect.getsource(triple))"))
     text = export.text(mine, "html")
     assert "7700" not in text and "innocent" in text
@@ -146,6 +148,38 @@ def test_an_own_exercise_that_was_left_solved_goes_back_to_its_stub(copy):
     store()
     solved = own(stub="def triple(x):\n    return 3 * x + 0 * 77004")
     assert "7700" not in copy.text(solved, "html") and "put back" in copy.said
+
+
+def test_next_weeks_copy_of_a_notebook_does_not_get_this_weeks_stub(copy):
+    this_week = code("n = ...", tags=["exercise:q1"])
+    stubs.append(stubs.Stub("hw1/q1", this_week.id, "", None, "n = ..."), stubs.own_folder())
+    this_week.source = "other = 77004"
+    for name, is_put_back in {"hw1": True, "hw1-Copy1": True, "hw10": False}.items():
+        [file] = copy(copy.save(notebook(this_week), f"{name}.ipynb"), "--no-run", "--format=html")
+        assert ("77004" not in copy.read(file)) == is_put_back
+
+
+def test_an_exercise_that_only_a_hidden_check_shows_to_be_solved_stops_the_export(export):
+    hidden = code("judge(triple)", verdict("passed", "mine/triple"), tags=["hidden"])
+    mine = notebook(code(ANSWER, tags=["exercise:triple"]), hidden)
+    assert "triple is solved" in export.refusal(export.save(mine), "--no-run")
+    mine.cells[:1] = [code(STUB, tags=["exercise:triple"]), code(ANSWER, tags=["solution"])]
+    assert "7700" not in export.text(mine, "html")
+
+
+def test_answers_may_stand_together_at_the_end(export):
+    mine = own(code("def other(): ...", tags=["exercise:other"]))
+    mine.cells.append(mine.cells.pop(3))
+    mine.cells[-1].source += "\nother = 77004"
+    assert "7700" not in export.text(mine, "html")
+    assert "77004" in export.text(mine, "html", "--solutions") and "no answer" not in export.said
+
+
+def test_assertions_that_fail_on_the_stub_do_not_stop_a_handout(export):
+    failed = samples.v4.new_output("error", ename="AssertionError", evalue="")
+    mine = notebook(code(STUB, tags=["exercise:triple"]), code("assert triple(1) == 3", failed))
+    text = export.text(mine, "html")
+    assert "assert triple" in text and "AssertionError" not in text
 
 
 def test_a_students_notebook_knows_the_stubs_that_stay_with_the_instructor(

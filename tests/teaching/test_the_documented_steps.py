@@ -5,10 +5,10 @@ import re
 import subprocess
 from importlib import import_module
 
-import nbformat
 import pytest
 
 from helpers.modes import Mode
+from tests.export.samples import code
 from tests.teaching.steps import PAGE, Terminal, commands, homework
 from tests.tools import program
 from warplab import checking, running
@@ -71,9 +71,12 @@ def test_a_student_with_only_the_notebook_gets_each_verdict(course, tmp_path):
     notebook = running.read_notebook(course / "handouts/homework.ipynb")
     answer, call = homework().cells[3].source, notebook.cells[-1].source
     for attempt in (answer.replace("n - 1 - i", "i"), answer):
-        notebook.cells += map(nbformat.v4.new_code_cell, (attempt, call))
+        cells = (attempt, call, "%load_ext warplab.grading", f"%%points 2\n{call}")
+        notebook.cells += [code(source, tags=["raises-exception"]) for source in cells]
     ran = running.run_notebook(notebook, tmp_path / "homework.ipynb", Mode.STATIC)
-    assert statuses(ran) == ["not attempted", "failed", "passed"]
+    assert statuses(ran) == ["not attempted", "failed", "failed", "passed", "passed"]
+    errors = [out.evalue for cell in ran.cells for out in cell.get("outputs", []) if "ename" in out]
+    assert errors == ["0 of 2 points."]  # as an assignment's test shows in Lab
 
 
 @pytest.mark.heavy

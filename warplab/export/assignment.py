@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from IPython.core.inputtransformer2 import TransformerManager
@@ -74,6 +75,8 @@ class Assignment:
         for twice, count in Counter(exercise.name for exercise in self._found).items():
             if count > 1:
                 raise ExportError(f"{name} has {count} exercises named {twice}. Rename one.")
+        code_cells = [cell.source for cell in self._whole if cell.cell_type == "code"]
+        used = {word for text in code_cells for word in used_names(text) | checks.called(text)}
         for number, cell in enumerate(self._whole, 1):
             kept = self._kept.get(cell.id, {}).get("source", "")
             if found := _RESERVED.search(kept + self.hidden.get(cell.id, "")):
@@ -85,6 +88,12 @@ class Assignment:
                 raise ExportError(
                     f"{name}, cell {number} is an exercise that students would not get. Give it a "
                     "stub, and put its answer in another cell, tagged `solution`."
+                )
+            if (code := self.hidden.get(cell.id)) and not checks.is_valid(code):
+                raise ExportError(f"{name}, cell {number} is hidden, and is not valid Python.")
+            for function in checks.declared(code or "").keys() - used:
+                self._say(
+                    f"{name}, cell {number}: `{function}` is never called, so it marks nothing."
                 )
             if sum(cell is one.cell for one in self._found) > 1:
                 raise ExportError(f"{name}, cell {number} has several `exercise:` tags. Keep one.")
@@ -103,7 +112,7 @@ class Assignment:
         if answer is None:
             self._say(f"{self.path.name}: exercise {task.name} has no answer to try its checks on.")
 
-        visible = [exercise.check] if exercise.check and exercise.is_tested else []
+        visible = self._visible_tests(exercise)
         if visible and sum(other.check is exercise.check for other in self._found) > 1:
             self._say(
                 f"{self.path.name}: exercise {task.name} shares its check's cell with another, so "
@@ -127,6 +136,17 @@ class Assignment:
             name = f"{task.name}-hidden-{number}"
             task.tests.append(self._test(name, [other], self._points(other) or 0))
         return task
+
+    def _visible_tests(self, exercise: Exercise) -> list[NotebookNode]:
+        """Its check, and the cells that go on checking it with no other code between."""
+        if exercise.check is None or not exercise.is_tested:
+            return []
+        below = [c for c in exercise.below if c.id in self.shown and c is not exercise.check]
+        after = [c for c in below if self._whole.index(c) > self._whole.index(exercise.check)]
+        defined = defined_names(exercise.cell.source)
+        ours = [f for f, name in self._declared.items() if name.rpartition("/")[2] == exercise.name]
+        more = takewhile(lambda cell: checks.tests(cell.source, defined, ours), after)
+        return [exercise.check, *more]
 
     def _points(self, cell: NotebookNode) -> float | None:
         for tag in (tag for tag in tags(cell) if tag.lower().startswith("points")):
@@ -175,7 +195,8 @@ class Assignment:
             placed[place] = test
         else:
             placed.insert(place + 1, test)
-        self._kept[first.id] = test
+        placed[:] = [cell for cell in placed if all(cell.id != other.id for other in cells)]
+        self._kept |= {cell.id: test for cell in cells if cell is first or cell.id in self._kept}
         return test
 
     def _body(self, cells: list[NotebookNode]) -> Iterator[str]:

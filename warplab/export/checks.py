@@ -2,14 +2,16 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from functools import lru_cache
 
-from warplab.export.dependents import statements
+from warplab.export.dependents import statements, used_names
 
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 
 
-def declared(source: str) -> dict[str, str]:
+@lru_cache(maxsize=1024)
+def declared(source: str) -> Mapping[str, str]:
     """The functions that `@exercise` makes checks of, each with the exercise that it names."""
     found = {}
     for node in _nodes(source):
@@ -22,7 +24,8 @@ def declared(source: str) -> dict[str, str]:
     return found
 
 
-def asserting(source: str) -> set[str]:
+@lru_cache(maxsize=1024)
+def asserting(source: str) -> Set[str]:
     """The functions that are plain checks: they `assert`, or call a `require` of ours."""
 
     def demands(node: ast.AST) -> bool:
@@ -63,10 +66,21 @@ def asserts(source: str) -> bool:
     return found or any(name.startswith("require") for name in called(source))
 
 
+def tests(source: str, answers: Collection[str], checks: Collection[str]) -> bool:
+    """Whether the cell calls one of `checks`, or checks one of `answers` in any other way."""
+    if not called(source).isdisjoint(checks) or passes(source, answers):
+        return True
+    return asserts(source) and not used_names(source).isdisjoint(answers)
+
+
 def functions(source: str) -> set[str]:
     """The functions and classes that the cell defines."""
     steps = statements(source)
     return {step.name for step in steps if isinstance(step, ast.FunctionDef | ast.ClassDef)}
+
+
+def is_valid(source: str) -> bool:
+    return len(statements(f"{source}\npass")) > 0
 
 
 def only_defines(source: str) -> bool:
@@ -77,7 +91,8 @@ def _nodes(source: str) -> Iterator[ast.AST]:
     return (node for statement in statements(source) for node in ast.walk(statement))
 
 
-def _calls(source: str) -> list[ast.Call]:
+@lru_cache(maxsize=1024)
+def _calls(source: str) -> Sequence[ast.Call]:
     steps = (step for step in statements(source) if not isinstance(step, _DEFINITIONS))
     return [node for step in steps for node in ast.walk(step) if isinstance(node, ast.Call)]
 

@@ -38,9 +38,10 @@ def statements(source: str) -> list[ast.stmt]:
         return []
 
 
-def defined_names(source: str) -> set[str]:
+@lru_cache(maxsize=1024)
+def defined_names(source: str) -> frozenset[str]:
     """Imports do not count: they hold no answer."""
-    return {name for statement in statements(source) for name in _names(statement)[1]}
+    return frozenset(name for statement in statements(source) for name in _names(statement)[1])
 
 
 def used_names(source: str) -> set[str]:

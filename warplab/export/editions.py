@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import html
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -29,6 +30,7 @@ from warplab.export.exercises import (
     is_answer,
     is_withheld,
     tags,
+    verdict_of,
 )
 from warplab.export.markdown import without_comments, without_folded_answers
 
@@ -66,7 +68,7 @@ class Edition:
 
     def solution(self, exercise: Exercise) -> Solution | None:
         """The exercise's file in solutions/."""
-        name = exercise.verdict.get("exercise") or self._names[exercise.name]
+        name = exercise.declared or exercise.verdict.get("exercise") or self._names[exercise.name]
         try:
             return find_solution(name) or find_solution(f"{self.path.stem}/{exercise.name}")
         except ValueError as error:
@@ -119,9 +121,15 @@ class Edition:
     def _typed_answer(self, exercise: Exercise) -> str | None:
         """The answer that the notebook itself holds, under the stub or in its place."""
         source = regions.opened(exercise.cell.source)
-        if below := [regions.opened(cell.source) for cell in exercise.stand_ins]:
-            return below[-1] if regions.is_cuda(below[-1]) else "\n\n".join(below)
-        return source if code_of(source) != code_of(self.question(exercise)) else None
+        question = self.question(exercise)
+        below = [
+            regions.opened(cell.source)
+            for cell in exercise.stand_ins
+            if is_answer(cell) or code_of(cell.source) != code_of(question)
+        ]
+        if below := [text for text in below if regions.is_cuda(text) == regions.is_cuda(question)]:
+            return below[-1] if regions.is_cuda(question) else "\n\n".join(below)
+        return source if code_of(source) != code_of(question) else None
 
     def _take_out_answers(self, say: Callable[[str], None]) -> None:
         changed: dict[int, str] = {}  # by id(cell): the text that was taken out
@@ -143,7 +151,10 @@ class Edition:
         cell, question, name = exercise.cell, self.question(exercise), self._names[exercise.name]
         is_stored = self._course.stub(name) is not None
         if regions.cut(cell.source) != question:
-            say(f"exercise {exercise.name} was edited; its stub is put back.")
+            say(
+                f"exercise {exercise.name} was edited; its stub is put back. To make the edit its "
+                f"stub, run: warplab stubs {self.path}"
+            )
             renamed = defined_names(cell.source) - defined_names(question)
             if exercise.check and used_names(exercise.check_source) & renamed:
                 exercise.check.source = self._course.check_of(name, question)
@@ -160,7 +171,8 @@ class Edition:
         for other in exercise.stand_ins:
             if not is_answer(other):
                 say(f"a cell that answers exercise {exercise.name} is left out.")
-            changed[id(other)], other.source = other.source, ""
+            changed.setdefault(id(other), other.source)
+            other.source = ""
         cell.source = question
 
     def refuse_solved(self) -> None:
@@ -168,7 +180,11 @@ class Edition:
         for exercise in [] if self.solutions else exercises(self.notebook):
             answer = self.answer(exercise)
             is_same = answer and code_of(answer) == code_of(exercise.cell.source)
-            if is_same or exercise.verdict.get("status") == "passed":
+            if (
+                is_same
+                or exercise.verdict.get("status") == "passed"
+                or self._passed_unseen(exercise)
+            ):
                 raise ExportError(
                     f"{self.path.name}: exercise {exercise.name} is solved, and the course has no "
                     "unsolved version of it. Put its stub back, or export with --solutions."
@@ -176,14 +192,38 @@ class Edition:
         for number, cell in enumerate([] if self.solutions else self.notebook.cells, 1):
             if CHECK not in tags(cell):
                 self._refuse_copy(number, cell.source, "solution", whole=True)
+            if cell.cell_type == "code":  # `%history` may show anything, and so may `!cat`
+                cell.outputs = [output for output in cell.outputs if not self._tells(output)]
+
+    def _passed_unseen(self, exercise: Exercise) -> bool:
+        """Whether a hidden check, which a student's edition does not run, passed this very cell."""
+        if self._typed[exercise.name]:
+            return False
+        saved = (out for c in self.whole.cells if HIDDEN in tags(c) for out in c.get("outputs", []))
+        passed = [
+            one["exercise"] for one in map(verdict_of, saved) if one.get("status") == "passed"
+        ]
+        name = self._names[exercise.name]
+        return name in passed and self._course.stub(name) is None
+
+    def _tells(self, output: NotebookNode) -> bool:
+        """Whether an output quotes the whole of an answer or of a hidden cell."""
+        data = output.get("data", {})
+        texts = [output.get("text", ""), output.get("evalue", "")]
+        texts += [data.get("text/plain", ""), data.get("text/markdown", "")]
+        texts.append(html.unescape(re.sub(r"<[^<>]*>", "", data.get("text/html", ""))))
+        text = "\n".join(texts)
+        hidden = (_lines(cell.source) for cell in self.whole.cells if HIDDEN in tags(cell))
+        return any(_quotes(text, lines) for lines in hidden) or bool(
+            self.holds_an_answer(text, True)
+        )
 
     def holds_an_answer(self, text: str, whole: bool = False) -> str | None:
         """The exercise whose answer is in `text`: all its lines, or those that its stub lacks."""
         present = set(_lines(text))
         for name, (answer, stub) in self._answers.items():
-            new, lines = _telling_lines(answer, stub), _lines(answer)
-            is_long = len("".join(lines)) >= _SHORTEST_ANSWER
-            if new and present.issuperset(lines if whole else new) and (is_long or not whole):
+            new = _telling_lines(answer, stub)
+            if new and (_quotes(text, _lines(answer)) if whole else present.issuperset(new)):
                 return name
         return None
 
@@ -274,6 +314,11 @@ def _lines(code: str) -> list[str]:
     bare = re.sub(r"(^|[ \t])#[ \t].*|(^|(?<=[;{}]))[ \t]*//.*", "", code, flags=re.M)
     lines = ("".join(line.split()) for line in bare.splitlines())
     return [line for line in lines if line and not line.startswith("%%")]
+
+
+def _quotes(text: str, lines: list[str]) -> bool:
+    squeezed = "".join(text.split())
+    return len("".join(lines)) >= _SHORTEST_ANSWER and all(line in squeezed for line in lines)
 
 
 def _new_lines(answer: str, stub: str) -> list[str]:

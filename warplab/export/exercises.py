@@ -33,6 +33,7 @@ class Exercise:
     between: list[NotebookNode]  # code cells that were put before the check
     below: list[NotebookNode] = field(default_factory=list)  # all cells up to the next exercise
     declared: str | None = None  # what a check in the notebook calls it; "" if it does not say
+    answers: list[NotebookNode] = field(default_factory=list)  # later cells, tagged as its answer
 
     @property
     def check_source(self) -> str:
@@ -56,10 +57,8 @@ class Exercise:
     @property
     def stand_ins(self) -> list[NotebookNode]:
         """The code cells under the stub that answer it in its place."""
-        tagged = [cell for cell in self.below if cell.cell_type == "code" and is_answer(cell)]
-        before = [cell for cell in self.between if self.is_tested and HIDDEN not in tags(cell)]
-        found = [cell for cell in before if cell in tagged or stands_in(cell, self.cell)]
-        return found or [cell for cell in tagged if stands_in(cell, self.cell)]
+        before = [c for c in self.between if self.is_tested and not {HIDDEN, CHECK} & {*tags(c)}]
+        return [c for c in before if is_answer(c) or stands_in(c, self.cell)] or self.answers
 
     @property
     def verdict(self) -> dict[str, Any]:
@@ -109,14 +108,17 @@ def complete_tags(notebook: NotebookNode) -> None:
         else:
             shown |= defined_names(cell.source)
             hidden -= shown
-    calls = {call for exercise in exercises(notebook) for call in _calls_of_check(exercise)}
+    found = exercises(notebook)
+    calls = {name for one in found if one.is_checked for name in checks.called(one.check_source)}
     for cell in (cell for cell in code if not is_withheld(cell)):
         if checks.declared(cell.source) or checks.asserting(cell.source) & calls:
             add_tag(cell, CHECK)
-
-
-def _calls_of_check(exercise: Exercise) -> set[str]:
-    return checks.called(exercise.check_source) if exercise.is_checked else set()
+    # Unlike a check of ours, an assertion stops the run when it meets the stub.
+    plain = [one.check for one in found if one.declared == "" or checks.asserts(one.check_source)]
+    for cell in code:
+        if cell in plain or HIDDEN in tags(cell):
+            add_tag(cell, "raises-exception")
+            add_tag(cell, "remove-output")
 
 
 def _names(cell: NotebookNode) -> list[str]:
@@ -134,21 +136,26 @@ def exercises(notebook: NotebookNode) -> list[Exercise]:
             rest = notebook.cells[number + 1 :]
             below = list(takewhile(lambda other: not _names(other), rest))
             later = [other for other in rest if other.cell_type == "code"]
-            place = _place_of_check(name, later, declared)
+            place = _place_of_check(name, defined_names(cell.source), later, declared)
             between = [other for other in later[: place or 0] if not _names(other)]
             check = None if place is None else later[place]
             calls = sorted(checks.called(check.source)) if check else []
             known = [declared[call] for call in calls if call in declared]
             if check and checks.passes(check.source, defined_names(cell.source), plain):
                 known.append("")
-            found.append(Exercise(name, cell, check, between, below, next(iter(known), None)))
+            alike = [other for other in later if stands_in(other, cell)]
+            answers = [*filter(is_answer, takewhile(lambda other: not _names(other), alike))]
+            called = next(iter(known), None)
+            found.append(Exercise(name, cell, check, between, below, called, answers))
     return found
 
 
-def _place_of_check(name: str, later: list[NotebookNode], declared: dict[str, str]) -> int | None:
-    """The first cell that checks it by name, or calls any check, or else does anything at all."""
+def _place_of_check(
+    name: str, defined: frozenset[str], later: list[NotebookNode], declared: dict[str, str]
+) -> int | None:
+    """The first cell that checks it by name, or checks at all, or else does anything."""
 
-    def checks_it(cell: NotebookNode) -> bool:
+    def names_it(cell: NotebookNode) -> bool:
         judged = [verdict_of(output).get("exercise", "") for output in cell.outputs]
         judged += [declared.get(call, "") for call in checks.called(cell.source)]
         by_name = any(other.rpartition("/")[2] == name for other in judged)
@@ -157,9 +164,10 @@ def _place_of_check(name: str, later: list[NotebookNode], declared: dict[str, st
     end = next((n for n, cell in enumerate(later) if _names(cell)), len(later))
     shown = [n for n, cell in enumerate(later) if cell.source.strip() and not is_withheld(cell)]
     near = [n for n in shown if n < end]
-    places = [n for n in shown if checks_it(later[n])]
-    places += [n for n in near if checks.called(later[n].source) & declared.keys()]
-    places += [n for n in near if not checks.only_defines(later[n].source)][:1]
+    if (named := next((n for n in shown if names_it(later[n])), None)) is not None:
+        return named
+    places = [n for n in near if checks.tests(later[n].source, defined, declared)]
+    places += [n for n in near if not checks.only_defines(later[n].source)]
     return next(iter(places + near), None)
 
 
@@ -183,6 +191,7 @@ class Course:
 
     def __init__(self) -> None:
         self._stubs = stubs.everything()
+        self._shipped = {stub.exercise for stub in stubs.everything(stubs.FOLDER)}
 
     def restore_tags(self, notebook: NotebookNode) -> None:
         """A cell that was retyped, or saved by an editor without tags, is known by its check."""
@@ -199,8 +208,12 @@ class Course:
 
     def full_name(self, exercise: Exercise, path: Path) -> str:
         """LESSON/NAME, as in solutions/. `path` is the notebook, which may have been renamed."""
-        if name := exercise.verdict.get("exercise") or exercise.declared:
+        if name := exercise.declared or exercise.verdict.get("exercise"):
             return name
+
+        own = f"{re.sub(r'-Copy[0-9]+$', '', path.stem)}/{exercise.name}"
+        if self.stub(own) is not None:
+            return own
 
         def likeness(stub: stubs.Stub) -> int:
             return (
@@ -209,7 +222,9 @@ class Course:
                 + (exercise.check_source == stub.check)
             )
 
-        named = [stub for stub in self._stubs if stub.exercise.endswith(f"/{exercise.name}")]
+        # Not an instructor's own: next week's homework is often a copy, with the same tags.
+        shipped = [stub for stub in self._stubs if stub.exercise in self._shipped]
+        named = [stub for stub in shipped if stub.exercise.endswith(f"/{exercise.name}")]
         best = max(named, key=likeness, default=None)
         return best.exercise if best and likeness(best) else f"{path.stem}/{exercise.name}"
 

@@ -37,14 +37,14 @@ def own_folder() -> Path:
     return paths.course_folder() / "stubs"
 
 
-def everything() -> list[Stub]:
-    files = [file for folder in _folders() for file in sorted(folder.glob("*.json"))]
+def everything(folder: Path | None = None) -> list[Stub]:
+    files = [file for place in _folders(folder) for file in sorted(place.glob("*.json"))]
     return [stub for file in files for stub in _read(file)]
 
 
 def versions(exercise: str, folder: Path | None = None) -> list[Stub]:
     """The stubs of LESSON/NAME, oldest first: the course's, then the instructor's."""
-    files = [_file_of(exercise, place) for place in ([folder] if folder else _folders())]
+    files = [_file_of(exercise, place) for place in _folders(folder)]
     return [stub for file in files for stub in _read(file) if stub.exercise == exercise]
 
 
@@ -64,8 +64,8 @@ def append(stub: Stub, folder: Path | None = None) -> Path:
     return file
 
 
-def _folders() -> list[Path]:
-    return list(dict.fromkeys([FOLDER, own_folder()]))
+def _folders(only: Path | None) -> list[Path]:
+    return [only] if only else list(dict.fromkeys([FOLDER, own_folder()]))
 
 
 def _file_of(exercise: str, folder: Path) -> Path:
