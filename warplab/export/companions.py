@@ -16,15 +16,15 @@ _SOURCES = {".py", ".cu", ".cuh", ".h", ".hpp"}
 def beside(code: Iterable[str], folder: Path) -> list[Path]:
     """The modules that `code` imports from `folder`, the files that it names there, and theirs."""
     found: dict[Path, None] = {}
-    waiting = [(text, folder) for text in code]
-    for text, home in waiting:
-        names = [*_module_files(text), *_QUOTED.findall(text)]
+    waiting = [(text, folder, True) for text in code]
+    for text, home, is_python in waiting:
+        names = [*_module_files(text if is_python else ""), *_QUOTED.findall(text)]
         for file in (Path(os.path.normpath(place / n)) for n in names for place in (folder, home)):
             is_ours = file.is_relative_to(folder) and file.suffix != ".ipynb"
             if is_ours and file not in found and os.path.isfile(file):  # noqa: PTH113 - any name
                 found[file] = None
                 if file.suffix in _SOURCES:
-                    waiting.append((paths.read_source(file), file.parent))
+                    waiting.append((paths.read_source(file), file.parent, file.suffix == ".py"))
     return sorted(found)
 
 

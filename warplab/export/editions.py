@@ -4,8 +4,8 @@ import copy
 import hashlib
 import html
 import re
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -220,7 +220,7 @@ class Edition:
 
     def holds_an_answer(self, text: str, whole: bool = False) -> str | None:
         """The exercise whose answer is in `text`: all its lines, or those that its stub lacks."""
-        present = set(_lines(text))
+        present = set() if whole else set(_lines(text))
         for name, (answer, stub) in self._answers.items():
             new = _telling_lines(answer, stub)
             if new and (_quotes(text, _lines(answer)) if whole else present.issuperset(new)):
@@ -308,7 +308,8 @@ def _shows(cell: NotebookNode, attachment: str) -> bool:
     return f"attachment:{attachment}" in unquote(cell.source)
 
 
-def _lines(code: str) -> list[str]:
+@lru_cache(maxsize=256)
+def _lines(code: str) -> Sequence[str]:
     """Without comments and spaces, and without the line of a magic."""
     # Python's `(n + 1) // 2` must stay whole.
     bare = re.sub(r"(^|[ \t])#[ \t].*|(^|(?<=[;{}]))[ \t]*//.*", "", code, flags=re.M)
@@ -316,7 +317,7 @@ def _lines(code: str) -> list[str]:
     return [line for line in lines if line and not line.startswith("%%")]
 
 
-def _quotes(text: str, lines: list[str]) -> bool:
+def _quotes(text: str, lines: Sequence[str]) -> bool:
     squeezed = "".join(text.split())
     return len("".join(lines)) >= _SHORTEST_ANSWER and all(line in squeezed for line in lines)
 

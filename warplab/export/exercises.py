@@ -94,8 +94,8 @@ def complete_tags(notebook: NotebookNode) -> None:
     for cell in notebook.cells:
         for tag in tags(cell):  # a near miss must not hand out what it was meant to keep back
             pattern = r"(solution|answer|hint)s?|(hidden)(?:[-_ ](?:test|check)s?)?"
-            if found := re.fullmatch(pattern, tag.strip().lower()):
-                add_tag(cell, found[1] or found[2])
+            if meant := re.fullmatch(pattern, tag.strip().lower()):
+                add_tag(cell, meant[1] or meant[2])
     code = [cell for cell in notebook.cells if cell.cell_type == "code" and not _names(cell)]
     shown = {name for cell in notebook.cells if _names(cell) for name in defined_names(cell.source)}
     hidden: set[str] = set()  # functions that a student's notebook will lack
