@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from helpers import dsl, launchers, paths, programs
@@ -19,7 +20,7 @@ def load(
 ) -> Any:
     """Compile CUDA C++, import a Python file of kernels, or adopt a kernel from a cell.
 
-    `source` is CUDA text, or a path: absolute, or relative to the course's kernels/ folder.
+    `source` is CUDA text, or a path: absolute, or relative to kernels/ or the working folder.
     CUDA gives a `Library`, whose kernels launch as `lib.name[grid, block](arguments)`; a `.py`
     file gives its module. `defines` become macros, `options` go to NVRTC, and `arch`, such as
     "sm_75", replaces the default: the GPU's own, or sm_80 without one.
@@ -35,8 +36,8 @@ def load(
         if defines or arch or options:
             raise TypeError("defines, arch and options are for CUDA, and this kernel is Python.")
         return kernel
-    path = paths.find("kernels", source)
-    if path.suffix != ".py":
+    path = find_source(source)
+    if path.suffix.lower() != ".py":
         unit = Source.from_file(path, defines, options)
         launchers.note_read(unit.files)
         return Library(unit, arch, programs.run)
@@ -45,8 +46,22 @@ def load(
     return launchers.import_file(path)
 
 
+def find_source(path: str | os.PathLike[str]) -> Path:
+    """Look in kernels/ and then in the working folder, or there first if it starts with ./"""
+    nearby = Path(path).expanduser()
+    if os.fspath(path).startswith("./") and nearby.is_file():
+        return nearby.resolve()
+    try:
+        return paths.find("kernels", path)
+    except FileNotFoundError as error:
+        if nearby.is_file():
+            return nearby.resolve()
+        also = "" if nearby.is_absolute() else f", {nearby.absolute()}"
+        raise FileNotFoundError(f"{error}{also}") from None
+
+
 def _is_path(text: str) -> bool:
     """One line with no statement in it, which is a single word or ends like a source file."""
     if re.search(r"[\n;{]|^\s*(#|//)", text):
         return False
-    return bool(re.fullmatch(r"\S+|.*\.(cu|cuh|h|hpp|cpp|py)", text))
+    return bool(re.fullmatch(r"\S+|.*\.(cu|cuh|h|hpp|c|cc|cpp|py)", text, re.I))

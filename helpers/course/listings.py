@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from helpers import paths
 from helpers.cuda.source import without_comments
+from helpers.loading import find_source
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,7 +27,7 @@ class Listing:
 
 def show_source(path: str | os.PathLike[str], *names: str) -> Listing:
     """A file of kernels/, or its functions and structs of these names, with their comments."""
-    file = paths.find("kernels", path)
+    file = find_source(path)
     text = paths.read_source(file).strip()
     is_python = file.suffix == ".py"
     if names:

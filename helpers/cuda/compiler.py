@@ -4,6 +4,7 @@ import base64
 import contextlib
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -23,6 +24,7 @@ CACHE_VERSION = 1
 MOST_TRIES = 8
 # A hit in NVRTC's own cache would lack the report of ptxas, which has the register count.
 FLAGS = ("-lineinfo", "--ptxas-options=-v", "--no-cache", "--pre-include=warplab_prelude.h")
+_UNNAMED = re.compile(r"\bnamespace\s*\{")
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ def compile_source(
     flags = [f"-arch={arch}", *FLAGS, *source.options]
     if not any(flag.lstrip("-").startswith("std") for flag in flags):
         flags.append("-std=c++17")
+    if any(map(_UNNAMED.search, source.files.values())) and nvrtc_version() >= (12, 9):
+        flags.append("-frandom-seed=1")  # or what is in it has another symbol in each build
     if not source.headers_known:
         return _build(source, flags, expressions)
 

@@ -1,12 +1,12 @@
 """Turns a compiler's log into errors and warnings that point at the learner's line."""
 
 import re
-import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from helpers.cuda import signature
-from helpers.cuda.source import Source, without_comments
+from helpers.cuda.hints import hints_for
+from helpers.cuda.source import Source, comments, without_comments
 from helpers.errors import CompileError, KernelWarning
 
 MOST_ERRORS = 3
@@ -17,21 +17,8 @@ _FRONT_END = re.compile(
 _WARNING = re.compile(r"^(.+?)\((\d+)\): warning #(\d+)-D: (.*)", re.M)
 _INSTANTIATED_AT = re.compile(r"at line (\d+)(?: of (.+?))?\s*$", re.M)
 _PTXAS = re.compile(r"^\W?ptxas .*?(?:line (\d+); )?(?:error|fatal)\s*: (.*)", re.M)
-
-_HINTS = {
-    r'"(__)?half2?" is undefined|"__\w*half\w*" is undefined': "Add #include <cuda_fp16.h>.",
-    r'"\w*bfloat16\w*" is undefined': "Add #include <cuda_bf16.h>.",
-    r'"M_[A-Z0-9_]+" is undefined': "Add #include <math.h>.",
-    r'cannot open source file "\w+"': "Kernels have no C++ library. To print, use printf.",
-    r"host functions are not allowed": (
-        "Mark a kernel __global__, and a function that a kernel calls __device__."
-    ),
-    r'expected a ";"': "The ; may be missing at the end of the line before.",
-    r"uses too much shared data": (
-        "Arrays declared __shared__ may hold 48 KiB. For more, declare one extern __shared__ "
-        "array and give its size at the launch: kernel[grid, block, nbytes]."
-    ),
-}
+# Said of a function whose first parameter has an unknown type, before that is.
+_AFTER_AN_UNKNOWN_TYPE = re.compile(r'attribute "\w+" does not apply here|incomplete type "void"')
 
 # By the compiler's numbers. A warning fails an exercise, so one that right code can give is hidden.
 _HARMLESS = {
@@ -77,8 +64,15 @@ def compile_error(source: Source, log: str, ptx: str, hints: Mapping[str, str]) 
     ]
     if len(found) > MOST_ERRORS:
         parts.append(f"And {len(found) - MOST_ERRORS} more. Mend the first one first.")
+    parts += [warning.message for warning in _swallowed_lines(source)]
     file, line, _ = found[0]
     return CompileError("\n\n".join(parts), line, file, log)
+
+
+def error_on(source: Source, log: str, file: str, line: int) -> CompileError:
+    """The error of `log` at one of its `error_places`."""
+    error = next(e for e in _front_end_errors(source, log) if e[:2] == (file, line))
+    return CompileError(_describe(source, *error, _hints(source, *error, {})), line, file, log)
 
 
 def error_at(source: Source, file: str, line: int, message: str) -> CompileError:
@@ -103,7 +97,23 @@ def compiler_warnings(source: Source, log: str) -> list[KernelWarning]:
             text = _describe(source, file, line, message, mends)
             warning = KernelWarning("compiler", text, line=line, file=file)
             found.setdefault((file, line, number), warning)  # a template repeats its own
-    return list(found.values())
+    return [*_swallowed_lines(source), *found.values()]
+
+
+def _swallowed_lines(source: Source) -> Iterator[KernelWarning]:
+    """The compiler says nothing of a // comment that a backslash carries into the next line."""
+    for file, text in source.files.items():
+        for comment in comments(text) if "\\\n" in text else []:
+            if comment[0][1] == "/" and (end := re.search(r"\\\n[ \t]*(?!//)\S", comment[0])):
+                line = text.count("\n", 0, comment.start() + end.start()) + 1
+                message = f"this comment ends in a backslash, so line {line + 1} is a comment too"
+                mend = (
+                    "Delete the backslash. If your editor shows none, it is half of a character: "
+                    "save the file as UTF-8."
+                )
+                yield KernelWarning(
+                    "compiler", _describe(source, file, line, message, [mend]), line=line, file=file
+                )
 
 
 Located = tuple[str | None, int | None, str]
@@ -123,6 +133,10 @@ def _front_end_errors(source: Source, log: str) -> list[Located]:
         uses = [(name or error[1], line) for line, name in _INSTANTIATED_AT.findall(details)]
         places = [(_own_file(source, name), int(line)) for name, line in [error.group(1, 2), *uses]]
         file, line = next((place for place in places if place[0]), (None, None))
+        if _AFTER_AN_UNKNOWN_TYPE.match(error[3]) and re.search(
+            rf"\({error[2]}\): error: (identifier .* is undefined|name followed by)", log
+        ):
+            continue
         if line is None or (file, line) not in [known[:2] for known in errors]:  # one to a line
             errors.append((file, line, re.sub(r"\n\s+", "\n  ", error[3])))
     return errors
@@ -167,6 +181,7 @@ def _in_plain_words(source: Source, message: str) -> str:
         lambda name: signature.split_declaration(signature.demangle(name[0]))[0],
         message,
     )
+    message = re.sub(r" in JIT mode(\. Consider using -default-device.*)?", "", message)
     return re.sub(r"\b0x[0-9a-f]+(?= bytes| max)", lambda size: f"{int(size[0], 16):,}", message)
 
 
@@ -174,21 +189,4 @@ def _hints(
     source: Source, file: str | None, line: int | None, message: str, own: Mapping[str, str]
 ) -> list[str]:
     code = _line_of(without_comments(source.files[file]), line) if file and line else ""
-    return (
-        _lookalikes(re.sub(r'"[^"]*"', "", code))
-        or [hint for pattern, hint in own.items() if re.search(pattern, message)][:1]
-        or [hint for pattern, hint in _HINTS.items() if re.search(pattern, message)]
-    )
-
-
-def _lookalikes(code: str) -> list[str]:
-    """A hint for each character that an input method or a web page put in place of ASCII."""
-    hints = []
-    for character in dict.fromkeys(code):
-        plain = unicodedata.normalize("NFKC", character).translate(
-            str.maketrans("“”‘’−", "\"\"''-")
-        )
-        if not character.isascii() and plain.isascii():
-            name = unicodedata.name(character).lower()
-            hints.append(f"The line has {character!r}, a {name}. Type {plain!r} instead.")
-    return hints
+    return hints_for(message, code, own)

@@ -13,7 +13,7 @@ from helpers.cuda.binary import Image
 from helpers.cuda.compiler import Build, compile_source
 from helpers.cuda.diagnostics import compiler_warnings
 from helpers.cuda.kernel import Kernel
-from helpers.cuda.source import Source, without_comments
+from helpers.cuda.source import Source
 from helpers.cuda.variables import Variable, Variables, variables_of
 from helpers.dispatch import EMULATED_ARCH
 from helpers.errors import CompileError
@@ -165,9 +165,10 @@ class _Unit:
             choices = "; ".join(f'lib["{s}"] for {signature.demangle(s)}' for s in matches)
             raise KeyError(f"Several kernels are named {name}. Write {choices}.")
         if not matches:
-            template = rf"template\s*<[^;{{]*__global__[^;{{]*\b{re.escape(name)}\s*\("
-            if any(re.search(template, without_comments(t)) for t in self.source.files.values()):
-                raise KeyError(f'{name} is a template. Give its arguments: lib["{name}<...>"].')
+            if wanted := signature.templates(self.source.files.values()).get(name):
+                raise KeyError(
+                    f'{name} is a template of <{wanted}>. Give its arguments: lib["{name}<...>"].'
+                )
             raise KeyError(f"There is no __global__ function {name!r}. {self!r}")
         symbol = matches[0]
         full, types = self._declared[symbol]
@@ -206,7 +207,8 @@ class _Unit:
         return sorted({signature.bare_name(name) for name, _ in self._declared.values()})
 
     def __repr__(self) -> str:
-        text = f"Kernels compiled for {self._arch}: {', '.join(self.names) or 'none'}."
+        templates = [f"{name}<...>" for name in signature.templates(self.source.files.values())]
+        text = f"Kernels compiled for {self._arch}: {', '.join(self.names + templates) or 'none'}."
         text += f" Variables: {', '.join(self.variable_names)}." * bool(self.variable_names)
         return text + " Run the program with .main()." * self.source.has_main
 

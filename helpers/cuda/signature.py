@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from helpers.cuda.source import without_comments
+from helpers.cuda.source import only_code, without_comments
 from ptxemu.syntax.entries import Entry as Entry
 from ptxemu.syntax.entries import entries as entries
 
@@ -55,6 +55,17 @@ def split_declaration(declaration: str) -> tuple[str, list[str] | None]:
 def bare_name(name: str) -> str:
     """`ns::f<2>` gives `f`."""
     return name.partition("<")[0].rpartition("::")[2]
+
+
+def templates(texts: Iterable[str]) -> dict[str, str]:
+    """The name of each template kernel, and its template parameters."""
+    attribute = r"\b__\w+__\s*\((?:[^()]|\([^()]*\))*\)"
+    pattern = r"\btemplate\s*<([^;{}]+?)>[\w\s]*\b__global__\b[\w\s]*?(\w+)\s*\("
+    return {
+        name: " ".join(parameters.split())
+        for text in texts
+        for parameters, name in re.findall(pattern, re.sub(attribute, " ", only_code(text)))
+    }
 
 
 def parameter_names(name: str, count: int, texts: Iterable[str]) -> list[str]:

@@ -70,7 +70,8 @@ class Source:
     def from_text(
         cls, text: str, defines: Mapping[str, object] | None = None, options: Sequence[str] = ()
     ) -> Self:
-        return cls._gather(CELL_NAME, text.removeprefix("\ufeff"), Path.cwd(), defines, options)
+        text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+        return cls._gather(CELL_NAME, text, Path.cwd(), defines, options)
 
     @classmethod
     def from_file(
@@ -96,11 +97,12 @@ class Source:
 
     @classmethod
     def _read(cls, name: str, text: str, flags: tuple[str, ...], folders: tuple[Path, ...]) -> Self:
-        if "\0" in text:
-            raise ValueError(f"{name} holds NUL characters. Save it as UTF-8, not UTF-16.")
         forced = "".join(f'#include "{h}"\n' for h in _values(flags, "-include", "--pre-include"))
         headers: dict[str, str] = {}
         known = _collect(forced + text, folders[0], folders, headers)
+        for file, held in {name: text, **headers}.items():
+            if "\0" in held:
+                raise ValueError(f"{file} holds NUL characters. Save it as UTF-8, not UTF-16.")
         return cls(name, text, flags, folders, headers, known, is_generated=False)
 
     def as_saved_now(self) -> Self:

@@ -30,13 +30,15 @@ _WITH_HOST_CODE = {
     "math.h": r"M_[A-Z0-9_]+",
     "float.h": r"(FLT|DBL)_[A-Z_]+",
     "stdint.h": r"U?INT\d+_(MIN|MAX|C)|SIZE_MAX|u?int_(fast|least)\d+_t",
-    "cuda.h": "CUtensorMap|CUDA_VERSION",
+    "cuda.h": "CU(tensorMap|deviceptr|texObject|surfObject)|CUDA_VERSION",
 }
 _WITH_LIBRARIES = {
     "cuda_fp16.h": r"half2?|__\w*half\w*",
     "cuda_bf16.h": r"(__\w*|nv_)bfloat16\w*",
     "cuda_fp8.h": r"__nv_fp8\w*",
     "cuComplex.h": r"(make_)?cu(Float|Double)?Complex",
+    "cufft.h": r"cufft(Double)?(Real|Complex)",
+    "curand_kernel.h": r"curand(State\w*|_\w+)",
     "warplab_torch.h": r"C10_\w+|CUDA_KERNEL_(LOOP|ASSERT)|gpuAtomicAdd",
 }
 

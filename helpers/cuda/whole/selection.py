@@ -15,6 +15,8 @@ from helpers.errors import CompileError
 
 _HOST_LIBRARIES = {"thrust", "torch", "at", "c10", "pybind11"}
 _LAUNCHED = re.compile(r"(\w+)\s*(?:<[^;{}]*?>\s*)?<<<")
+# NVRTC names no system, and a file may refuse to compile for none.
+_LINUX = re.compile(r"\b__(?:linux|unix)(?:__)?\b")
 _NAMED = re.compile(r'[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)')
 
 
@@ -42,11 +44,15 @@ class Selection:
         parts = {include.found for include in self._includes if include.within}
         self._all = [d for f, o in self._outlines.items() if f not in parts for d in o.declarations]
         self._words = {d: self._macros.words_in(self._code_of(d)) for d in self._all}
-        self._refused: dict[Declaration, CompileError] = {}
+        self._refused: dict[Declaration, CompileError | None] = {}  # None: for its namesake
         self._mind_launches()
         self._has_host_code = any(map(self._is_host_code, self._all))
         self._lost = [include for include in self._includes if self._is_left_out(include)]
-        self._is_whole = self._has_host_code or bool(self._lost)
+        # Unmarked functions and nothing else are more likely a kernel that lacks its __global__.
+        is_cuda = source.has_main or any(d.kind is Kind.DEVICE for d in self._all)
+        self._is_whole = bool(self._lost) or (
+            self._has_host_code and (is_cuda or bool(self._includes))
+        )
 
     def _includes_of(self, file: str) -> Iterator[_Include]:
         for line in masking.directives(self._codes[file]):
@@ -158,6 +164,8 @@ class Selection:
             is_inside = any(d.first < line.start < d.end for d in gone)
             is_gone = is_inside and line.word in ("include", "pragma", "error")
             lines[line] = _ends(text, line) if is_gone else text[line.start : line.end]
+            if self._is_whole and line.word.startswith(("if", "elif")):
+                lines[line] = _LINUX.sub("__CUDACC__", lines[line])
         for include in (i for i in self._includes if i.file == file):
             if include in self._lost:
                 lines[include.line] = _ends(text, include.line)
@@ -229,15 +237,15 @@ class Selection:
         """Leave out what `error` faults that need not be device code. False if there is none."""
         places = diagnostics.error_places(self._source, error.log)
         optional = [d for d in self._kept() | self._overloads() if d.kind is not Kind.DEVICE]
-        faulted = [
-            d
+        faulted = {
+            d: diagnostics.error_on(self._source, error.log, file, line)
             for d in (optional if self._is_whole else [])
-            for file, line in places
+            for file, line in reversed(places)
             if d.file == file and self._line(file, d.first) <= line <= self._line(file, d.end)
-        ]
+        }
         # All of a name go, or a template would silently stand in for its specialisation.
         names = {name for declaration in faulted for name in declaration.names}
-        self._refused |= {d: error for d in optional if d in faulted or d.names & names}
+        self._refused |= {d: None for d in optional if d.names & names} | faulted
         return bool(faulted)
 
     def cause(self, error: CompileError) -> CompileError:
@@ -247,8 +255,10 @@ class Selection:
                 is_open = self._codes[file][at] == "{"
                 message = "this { is never closed" if is_open else "this } closes nothing"
                 return diagnostics.error_at(self._source, file, self._line(file, at), message)
-        missed = set(re.findall(r'error.*?"(?:\w+::)*(\w+)', error.log))
-        return next((why for d, why in self._refused.items() if d.names & missed), error)
+        missed = set(re.findall(r'"(?:\w+::)*(\w+)', str(error).partition("\n")[0]))
+        if "namespace name" in str(error).partition("\n")[0]:  # which it does not name
+            missed = set(masking.WORD.findall(str(error).split("\n")[1]))
+        return next((why for d, why in self._refused.items() if why and d.names & missed), error)
 
 
 def _ends(text: str, line: masking.Directive) -> str:
