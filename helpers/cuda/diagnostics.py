@@ -18,7 +18,9 @@ _WARNING = re.compile(r"^(.+?)\((\d+)\): warning #(\d+)-D: (.*)", re.M)
 _INSTANTIATED_AT = re.compile(r"at line (\d+)(?: of (.+?))?\s*$", re.M)
 _PTXAS = re.compile(r"^\W?ptxas .*?(?:line (\d+); )?(?:error|fatal)\s*: (.*)", re.M)
 # Said of a function whose first parameter has an unknown type, before that is.
-_AFTER_AN_UNKNOWN_TYPE = re.compile(r'attribute "\w+" does not apply here|incomplete type "void"')
+_AFTER_AN_UNKNOWN_TYPE = re.compile(
+    'attribute .* does not apply|incomplete type "void"|A namespace'
+)
 
 # By the compiler's numbers. A warning fails an exercise, so one that right code can give is hidden.
 _HARMLESS = {
@@ -56,7 +58,7 @@ _MENDS = {
 def compile_error(source: Source, log: str, ptx: str, hints: Mapping[str, str]) -> CompileError:
     """`ptx` is what the front end produced, if it was the assembler that refused. `hints` are
     for this source, and the first whose pattern fits a message is given before any other."""
-    found = _front_end_errors(source, log) or _assembler_errors(source, log, ptx)
+    found = front_end_errors(source, log) or _assembler_errors(source, log, ptx)
     if not found:
         return CompileError(_in_plain_words(source, log.strip()), log=log)
     parts = [
@@ -69,18 +71,9 @@ def compile_error(source: Source, log: str, ptx: str, hints: Mapping[str, str]) 
     return CompileError("\n\n".join(parts), line, file, log)
 
 
-def error_on(source: Source, log: str, file: str, line: int) -> CompileError:
-    """The error of `log` at one of its `error_places`."""
-    error = next(e for e in _front_end_errors(source, log) if e[:2] == (file, line))
-    return CompileError(_describe(source, *error, _hints(source, *error, {})), line, file, log)
-
-
-def error_at(source: Source, file: str, line: int, message: str) -> CompileError:
-    return CompileError(_describe(source, file, line, message, []), line, file)
-
-
-def error_places(source: Source, log: str) -> list[tuple[str, int]]:
-    return [(file, line) for file, line, _ in _front_end_errors(source, log) if file and line]
+def error_at(source: Source, file: str, line: int, message: str, log: str) -> CompileError:
+    hints = _hints(source, file, line, message, {})
+    return CompileError(_describe(source, file, line, message, hints), line, file, log)
 
 
 def place(file: str, line: int) -> str:
@@ -125,7 +118,7 @@ def _own_file(source: Source, name: str) -> str | None:
     return next((file for file in source.files if Path(file).resolve() == resolved), None)
 
 
-def _front_end_errors(source: Source, log: str) -> list[Located]:
+def front_end_errors(source: Source, log: str) -> list[Located]:
     errors: list[Located] = []
     for error in _FRONT_END.finditer(log):
         # For an error inside a library's template, go to the learner's line that used it.
@@ -181,8 +174,12 @@ def _in_plain_words(source: Source, message: str) -> str:
         lambda name: signature.split_declaration(signature.demangle(name[0]))[0],
         message,
     )
-    message = re.sub(r" in JIT mode(\. Consider using -default-device.*)?", "", message)
+    message = re.sub(r"A (function|namespace scope) .*JIT mode.*", _for_the_host, message)
     return re.sub(r"\b0x[0-9a-f]+(?= bytes| max)", lambda size: f"{int(size[0], 16):,}", message)
+
+
+def _for_the_host(message: re.Match[str]) -> str:
+    return f"this is a host {'function' if message[1] == 'function' else 'variable'}"
 
 
 def _hints(

@@ -44,7 +44,7 @@ _OTHERS = {
         "needs it, delete the line."
     ),
     r'namespace "std" has no member "(\w+)"': r"Kernels cannot use std::\1.",
-    r"host functions are not allowed": (
+    r"host functions are not allowed|__host__ function is not": (
         "Mark a kernel __global__, and a function that a kernel calls __device__."
     ),
     r"host variables are not allowed": (

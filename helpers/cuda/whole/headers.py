@@ -24,6 +24,7 @@ _ALWAYS = {
     "sys/types.h": r"ushort|uint|ulong|u_char|u_int(\d+_t)?|ssize_t",
     "limits.h": r"(U?(CHAR|SHRT|INT|LONG|LLONG)|SCHAR)_(MIN|MAX)|CHAR_BIT",
     "stdlib.h": "RAND_MAX",
+    "warplab_register.h": "register",
 }
 # What the headers of host code bring along.
 _WITH_HOST_CODE = {

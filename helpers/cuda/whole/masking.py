@@ -22,6 +22,7 @@ ATTRIBUTES_WITH_ARGUMENTS = {
 
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)((?:\\\n|[^\n])*)", re.M)
 _BODY = re.compile(r"\)(?:\s*\b(?:const|noexcept|override|final|try)\b)*\s*(?:->[^;{}()]*)?\{")
+_SCOPE = re.compile(r'\b(?:(?:inline\s+)?namespace\b[\w\s:]*|extern\s*" *"\s*)\{')
 _CALL = re.compile(r"(?:\A|(?<=[;{}]))\s*([A-Za-z_]\w*)\s*")
 
 
@@ -125,6 +126,25 @@ def without_bodies(code: str) -> str:
         spans.append((body.end(), end))
         position = end
     return blank(code, spans)
+
+
+def without_scopes(code: str) -> tuple[str, list[Span]]:
+    """A `;` for each end of a namespace or `extern "C"` block, and where those ends are.
+
+    The parser recovers from an error better outside them.
+    """
+    ends = []
+    for scope in _SCOPE.finditer(code):
+        end = closer(code, scope.end() - 1)
+        ends += [scope.span(), (end, end + 1)] if end else [scope.span()]
+    characters = list(blank(code, ends))
+    for _, end in ends:
+        characters[end - 1] = ";"
+    return "".join(characters), ends
+
+
+def namespaces(code: str) -> set[str]:
+    return set(re.findall(r"\b(\w+)\s*::", code))
 
 
 def with_macros_as_statements(code: str, macros: Collection[str]) -> str:

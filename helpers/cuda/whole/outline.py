@@ -12,7 +12,7 @@ from tree_sitter import Language, Node, Parser
 from helpers.cuda.whole import masking
 from helpers.cuda.whole.macros import Macros
 
-# The last is from libraries whose headers are left out, and which include/ defines.
+# The last two are from libraries whose headers are left out, and which include/ defines.
 _MARKS = {"__global__", "__device__", "__constant__", "__shared__", "__managed__"}
 _MARKS |= {"C10_HOST_DEVICE", "C10_DEVICE"}
 _THREAD_CODE = re.compile(r"(?<![.>\w])(threadIdx|blockIdx)\s*\.|\b__sync(threads|warp)\b")
@@ -50,6 +50,7 @@ class Declaration:
     kind: Kind = Kind.EITHER
     names: set[str] = field(default_factory=set)  # none: it counts without being named
     edits: list[Edit] = field(default_factory=list)  # that it needs if it stays
+    host_members: list["Declaration"] = field(default_factory=list)  # that the edits take out
     is_sure: bool = True  # False if it did not parse, or could be any two words
     refusal: list[Edit] = field(default_factory=list)  # make a call of a host function an error
 
@@ -63,17 +64,15 @@ class Outline:
         seen = masking.without_directives(code)
         self.unmatched = masking.unmatched_braces(seen)
         seen = masking.without_attributes(seen, macros.plain_attributes, macros.called_attributes)
+        seen, self.scopes = masking.without_scopes(seen)
         seen = masking.with_macros_as_statements(masking.without_bodies(seen), macros.defined)
         self._seen = seen
         tree = Parser(_LANGUAGE).parse(re.sub(r"[^\0-~]", "_", seen).encode())
-        self.declarations = list(self._scope(tree.root_node.children, offset))
+        self.declarations = list(self._each(tree.root_node.children, offset))
 
-    def _scope(self, nodes: list[Node], start: int) -> Iterator[Declaration]:
+    def _each(self, nodes: list[Node], start: int) -> Iterator[Declaration]:
         for node in nodes:
-            body = node.child_by_field_name("body")
-            if body and body.type == "declaration_list":
-                yield from self._scope(body.children[1:-1], body.start_byte + 1)
-            elif node.type != ";":
+            if node.text != b";":
                 yield self._declaration(node, start)
             start = node.end_byte
 
@@ -86,7 +85,7 @@ class Outline:
             self._function(found, inner)
         elif self._seen[node.start_byte : node.end_byte].replace(" ", "") == "0;":
             found.kind = Kind.DEVICE if self._is_marked(text) else Kind.MACRO
-        elif inner.type.endswith("_statement") or inner.type == "static_assert_declaration":
+        elif inner.type.endswith("_statement"):  # perhaps after a } that came too soon
             found.kind = Kind.DEVICE
         else:
             self._type_or_variable(found, inner)
@@ -123,35 +122,42 @@ class Outline:
         type_ = node.child_by_field_name("type") or node
         body = type_.child_by_field_name("body")
         if body and type_.type in _CLASSES:
-            found.edits = list(self._members(body, _declared(type_)))
+            self._members(found, body, _declared(type_))
         outside = text.replace(self._code[body.start_byte : body.end_byte], "") if body else text
         if node.type == "declaration" and not self._is_marked(outside):
-            if {"const", "constexpr"} & self._macros.words_in(outside.partition("=")[0]):
+            head = outside.partition("=")[0]
+            words = self._macros.words_in(head)
+            is_const = "const" in self._macros.words_in(re.split(r"[(\[{]", head)[0].split("*")[-1])
+            if is_const or words & {"constexpr", "texture", "surface"}:  # the last two are errors
                 return
-            if not body:
+            if not body and not node.has_error:
                 found.kind = Kind.VARIABLE
                 found.is_sure &= type_.type != "type_identifier" or "=" in text or "*" in text
                 return
-            found.edits.append(Edit(body.end_byte, found.end, ";"))
+            found.edits += [Edit(body.end_byte, found.end, ";")] if body else []
         if self._is_marked(text):
             found.kind = Kind.DEVICE
 
-    def _members(self, body: Node, class_names: set[str]) -> Iterator[Edit]:
+    def _members(self, found: Declaration, body: Node, class_names: set[str]) -> None:
         """Take out a class's host functions. Its data stay, so that it keeps its layout."""
         start = body.start_byte + 1
         for node in body.children[1:-1]:
-            member = Declaration(self._file, start, start, node.end_byte)
             inner, text = _unwrapped(node), self._code[start : node.end_byte]
+            first = node.end_byte - len(text.lstrip())
+            member = Declaration(self._file, start, first, node.end_byte)
             if not _function_declarator(inner):
                 self._type_or_variable(member, inner)
             elif not re.search(r"\bvirtual\b|=\s*(default|delete)\s*;", text):
                 self._function(member, inner)
+            found.host_members += [member] if member.kind is Kind.FUNCTION else member.host_members
             if member.kind is not Kind.FUNCTION:
-                yield from member.edits
+                found.edits += member.edits
             elif member.names & class_names and re.match(r"\s*\w+\s*\(\s*\)(?!\s*\{\s*\})", text):
-                yield from member.refusal or [Edit(start, member.end)]  # or nothing would be set
+                found.edits += member.refusal or [
+                    Edit(start, member.end)
+                ]  # or nothing would be set
             else:
-                yield Edit(start, member.end)
+                found.edits.append(Edit(start, member.end))
             start = node.end_byte
 
 
