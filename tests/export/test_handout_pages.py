@@ -41,8 +41,8 @@ def test_pictures_beside_the_notebook_travel_in_the_students_copy(export):
     Image.new("RGB", (7, 7)).save(export.folder / "answer.png")
     text = (
         '![a](<图 (1).png> "title") ![a](%E5%9B%BE%20(1).png) <img width=9 src="b.png"> ![c](c.svg)'
-        " ![d][named] `![code](b.png)`\n\n[named]: ./b.png\n\n"
-        "<details><summary>Answer</summary>\n\n![](answer.png)\n\n</details>"
+        " ![d][named] `![code](b.png)`\n\n[named]: ./b.png\n[secret]: answer.png\n\n"
+        "<details><summary>Answer</summary>\n\n![][secret]\n\n</details>"
     )
     source = export.save(notebook(prose(text), prose("![](gone.png)")))
     [file] = export(source, "--no-run", "--format=ipynb")

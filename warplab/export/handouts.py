@@ -66,15 +66,12 @@ def export(
     """Write a handout of each notebook, and with `bind` a book or a site. Yields each file."""
     editions = [_edition(running.read_notebook(path), path, options, say) for path in sources]
     _check_first(editions, options)
-    if bind and options.format == "pdf" and any(one.path.stem == BOUND_NAME for one in editions):
-        raise ExportError(
-            f"The book is written to {options.target(BOUND_NAME)}. Rename {BOUND_NAME}.ipynb."
-        )
-    site = _site(editions, options) if bind and options.format == "html" else None
     if options.format == "nbgrader":
         seconds = options.cell_seconds if options.run else None
         yield from gradable.export(editions, options.folder, say, seconds)
         return
+    book = _book(editions, options) if bind and options.format == "pdf" else None
+    site = _site(editions, options) if bind and options.format == "html" else None
     documents: list[Document] = []
     for number, edition in enumerate(editions, 1):
         if options.run:
@@ -87,11 +84,8 @@ def export(
             )
         content = _handout(edition, options, say, documents, site)
         yield _write(options.target(edition.path.stem), content)
-    if bind and options.format == "pdf" and len(documents) > 1:
-        yield _write(
-            options.target(BOUND_NAME),
-            make_pdf(documents, options.paper, options.solutions, lambda _: None),
-        )
+    if book and len(documents) > 1:
+        yield _write(book, make_pdf(documents, options.paper, options.solutions, lambda _: None))
     if site:
         index = make_index(documents, options.paper, options.solutions, site)
         yield _write(options.target(INDEX), index)
@@ -107,11 +101,19 @@ def from_saved(
 def _edition(
     notebook: NotebookNode, path: Path, options: Options, say: Callable[[str], None]
 ) -> Edition:
-    path, notebook = path.absolute(), _checked(notebook, path)
-    if options.target(path.stem).suffix == ".ipynb":
-        attach_images(notebook, path, say)
+    path = path.absolute()
     with chdir(running.course_of(path)):
-        return Edition(notebook, path, options.solutions, say)
+        edition = Edition(_checked(notebook, path), path, options.solutions, say)
+    if options.target(path.stem).suffix == ".ipynb":
+        attach_images(edition.notebook, path, say)  # only now, so that no answer's picture goes in
+    return edition
+
+
+def _book(editions: Sequence[Edition], options: Options) -> Path:
+    book = options.target(BOUND_NAME)
+    if any(edition.path.stem == BOUND_NAME for edition in editions):
+        raise ExportError(f"The book is written to {book}. Rename {BOUND_NAME}.ipynb.")
+    return book
 
 
 def _site(editions: Sequence[Edition], options: Options) -> Site:
