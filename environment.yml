@@ -9,7 +9,8 @@ dependencies:
   - python=3.11
   - pip
   - font-ttf-noto-cjk  # Chinese in plots and PDF handouts
-  # torch, Triton and NVIDIA's compiler must agree, so pip installs them all, as ./run does.
+  # torch, Triton and NVIDIA's compiler must agree, so pip installs them all. This is
+  # torch for CUDA 13; docs/installing.md has the way to the others.
   - pip:
       - --constraint constraints.txt
       - --editable .
