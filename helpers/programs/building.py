@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -65,8 +66,9 @@ def build(sources: Sequence[Source], target: Target) -> Executable:
         builder = _Builder(Path(folder), nvcc, target, _cache() / _digest(tools))
         units = [builder.compile(number, source) for number, source in enumerate(sources)]
         imports = builder.link(sources)
-        paths.write_whole(entry / "program", Path(folder, "program").read_bytes())
-    (entry / "program").chmod(0o755)
+        entry.mkdir(exist_ok=True)
+        whole = shutil.move(Path(folder, "program"), entry / Path(folder).name)
+        Path(whole).replace(entry / "program")  # which another process may be about to run
     if known and all(paths.unchanged(source.headers) for source in sources):
         about = {"units": [[unit.ptx, unit.log] for unit in units], "imports": imports}
         paths.write_whole(entry / "about.json", json.dumps(about).encode())

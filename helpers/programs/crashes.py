@@ -7,7 +7,6 @@ from helpers.programs.mistakes import error_at
 from helpers.programs.places import Place
 from helpers.programs.process import Request
 
-STACK_REACH = 1 << 35  # an access this far below the top of the stack is taken to have overrun it
 NULL_REACH = 1 << 16
 
 _CAUSES = {
@@ -25,13 +24,13 @@ def crash(
     request: Request, place: Place | None, cause: str | None, advice: str = ""
 ) -> KernelError:
     """`cause` ends the sentence "The host code ...", if the caller knows better."""
-    number, address, _, stack_top = request.words[:4]
-    cause = cause or _CAUSES.get(signal.Signals(number)) or _bad_access(address, stack_top, advice)
+    number, address, _, on_stack = request.words[:4]
+    cause = cause or _CAUSES.get(signal.Signals(number)) or _bad_access(address, on_stack, advice)
     return error_at("host", f"The program crashed: its host code {cause}", place)
 
 
-def _bad_access(address: int, stack_top: int, advice: str) -> str:
-    if 0 < stack_top - address < STACK_REACH:
+def _bad_access(address: int, on_stack: int, advice: str) -> str:
+    if on_stack:
         return (
             "ran out of stack. Take a large array from malloc or std::vector instead of declaring "
             "it in a function, and check that each recursion ends."

@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
-from cuda.bindings import runtime
+from cuda.bindings.runtime import cudaError_t
 
 from helpers.errors import KernelError
 from helpers.programs.places import Place, Places
@@ -13,7 +14,7 @@ from helpers.programs.process import Request
 MOST_TOLD = 5
 MOST_UNCHECKED = 1000  # failed calls, after which the program is taken to be going round in vain
 
-Code = runtime.cudaError_t
+Code: TypeAlias = cudaError_t
 
 
 class Refusal(Exception):

@@ -27,7 +27,7 @@ class Watcher:
         self._faults: set[str] = set()
 
     def answer(self, request: Request) -> int:
-        mistakes, name = self._mistakes, request.name.lstrip("_")
+        mistakes, name = self._mistakes, request.name
         if name == "signal":
             advice = f"Is it a device pointer? {TO_THE_EMULATOR}"
             error = crashes.crash(request, mistakes.places.find(request.frames), None, advice)

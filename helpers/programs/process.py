@@ -4,6 +4,7 @@ import codecs
 import ctypes
 import mmap
 import os
+import re
 import selectors
 import signal
 import socket
@@ -30,6 +31,7 @@ PAUSE = 0.1  # seconds: output waits no longer than this, and is shown no more o
 _REQUEST = struct.Struct("64s2Q12Q48Q")
 _ORDER = struct.Struct("4Q")
 _RESULT = struct.Struct("q")
+_VARIANT = re.compile(r"^__|(_v\d|_pt[sd][sz])+$")  # what the headers add to a function's name
 
 
 class Order(IntEnum):
@@ -171,7 +173,8 @@ class Process:
     def next_request(self) -> Request:
         name, thread, busy_ns, *rest = _REQUEST.unpack(self._receive())
         frames = tuple(filter(None, rest[12:]))
-        return Request(name.rstrip(b"\0").decode(), thread, busy_ns / 1e6, tuple(rest[:12]), frames)
+        name = _VARIANT.sub("", name.rstrip(b"\0").decode())
+        return Request(name, thread, busy_ns / 1e6, tuple(rest[:12]), frames)
 
     def show_output(self) -> None:
         """Before work that takes a while."""

@@ -108,7 +108,7 @@ class Replay:
             size, itemsize, shape = tensor.data.size, tensor.itemsize, tensor.shape
         else:
             regions = Memory(self._launch()).named_regions()
-            region = next(region for region in regions if region.name == name)
+            region = next(r for r in regions if any(extent.name == name for extent in r.extents))
             size, itemsize = region.size, itemsize or 4
             block = 0 if block is None and region.space == "shared" else block
         number = None if block is None else self.block_number(block)

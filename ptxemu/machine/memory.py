@@ -116,7 +116,7 @@ class Memory:
                 if isinstance(value, Buffer) and value.pointer == one.address + value.offset
             ]
             if all(extent.start for extent in extents):
-                extents.append(Extent(one.name(), 0, one.size))
+                extents.append(Extent(one.name(), 0, one.size, last_resort=True))
             self._allocated[one.address] = Region(
                 *(one.space, one.address, one.size, one.data, extents),
                 hardware_base=one.address,

@@ -29,6 +29,7 @@ class Extent:
     start: int
     size: int
     itemsize: int | None = None  # None where the PTX does not tell
+    last_resort: bool = False  # a whole allocation, to be named only where no parameter points
 
 
 @dataclass(eq=False)
@@ -56,6 +57,11 @@ class Region:
         return min(
             self.extents, key=lambda e: max(e.start - offset, offset - e.start - e.size + 1, 0)
         )
+
+    def extents_holding(self, first: int, end: int) -> list[Extent]:
+        """All that may be meant by an access of these bytes."""
+        holding = [e for e in self.extents if e.start <= first and end <= e.start + e.size]
+        return [e for e in holding if not e.last_resort] or holding
 
     def extent_of(self, first: int, last: int) -> Extent:
         """The extent to name for an access of these bytes. Of overlapping tensors, the smallest

@@ -84,9 +84,8 @@ class Counter(Observer):
         tally.cost += price.cost
         tally.ideal += price.ideal
         for part in access.parts:
-            for extent in part.region.extents:
-                if extent.start <= part.offset <= extent.start + extent.size - part.pattern.span:
-                    tally.arrays[extent.name] = None
+            for extent in part.region.extents_holding(part.offset, part.offset + part.pattern.span):
+                tally.arrays[extent.name] = None
 
 
 def _price(pattern: Pattern, space: str, width: int, op: str, shift: int) -> _Price:

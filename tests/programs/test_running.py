@@ -179,6 +179,7 @@ def test_a_trace_has_the_launches_under_their_parameters_names(lib):
     assert [launch.name for launch in t.launches] == ["twice", "shift"]
     assert t.touched("x", "store").thread.tolist() == [*range(32)] * 2
     assert t.touched("in", "load").count.tolist() == [0] + [1] * 32 + [0] * 23
+    assert [list(site.arrays) for site in t.launches[1].sites] == [["in"], ["big"]]
     assert t.touched("big", "store").count.sum() == 32  # reached through a struct
 
 

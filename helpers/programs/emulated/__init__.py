@@ -3,7 +3,6 @@
 import re
 import signal
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -25,7 +24,6 @@ from helpers.programs.process import BadPointer, Process, Request
 CARD = "H200"
 REGISTER_BYTES = 256  # at the start of a signal's context, on x86-64 and AArch64
 
-_VARIANT = re.compile(r"^__|(_v\d|_pt[sd][sz])+$")
 _CLOCK = re.compile(r"^(clock|clock_gettime|gettimeofday|timespec_get|omp_get_wtime)$|chrono.*now")
 # These still work after a kernel's fault.
 _ALWAYS = {"signal", "errorText", "attribute", "deviceFacts", "cudaDeviceReset", "cudaThreadExit"}
@@ -61,12 +59,8 @@ class Runtime:
         self._handlers = {name: handler for part in parts for name, handler in handlers(part)}
 
     def answer(self, request: Request) -> int:
-        name, mistakes, unfinished = (
-            _VARIANT.sub("", request.name),
-            self._mistakes,
-            self._unfinished,
-        )
-        self._request = request = replace(request, name=name)
+        name, mistakes, unfinished = request.name, self._mistakes, self._unfinished
+        self._request = request
         if name not in self._handlers:
             unfinished.wait()
             message = f"{libraries.unsupported(name)} This program needs a GPU."
@@ -123,8 +117,8 @@ class Runtime:
             if self._unfinished.touched(address, request):
                 return 1
             # x86-64 does not tell an address that no host could have, but a register holds it.
-            held = [] if address else self._process.read(registers, REGISTER_BYTES).view(np.uint64)
-            beyond = [int(word) for word in held if word >> np.uint64(48)]
+            held = self._process.read(registers, REGISTER_BYTES).view(np.uint64).tolist()
+            beyond = [word for word in held if word >> 48 and not address]
             causes = map(self._allocations.misuse_by_host, [address, *beyond])
             cause = next(filter(None, causes), None)
         error = crashes.crash(request, self._mistakes.places.find(request.frames), cause)

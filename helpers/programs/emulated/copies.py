@@ -91,7 +91,7 @@ class Copies:
         target = self._side("destination", to, to_pitch, width, height)
         source = self._side("source", start, pitch, width, height)
         self._check_direction(target, source, DIRECTIONS[direction])
-        on_device = [side.kind >= Kind.DEVICE for side in (source, target)]
+        on_device = source.kind >= Kind.DEVICE, target.kind >= Kind.DEVICE
         pageable = Kind.HOST in (source.kind, target.kind)
         self._timeline.copy(self._stream(stream), width * height, *on_device, pageable)
         if self._stream(stream) is None or pageable:

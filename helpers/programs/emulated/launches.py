@@ -149,7 +149,8 @@ class Launches:
         before = _digest(launch) if worth_it and not tracing.tracing() else None
         if before and self._idle.get(key) == before:
             return
-        started, printed, writes = time.thread_time(), [], _Writes()
+        started, writes = time.thread_time(), _Writes()
+        printed: list[str] = []
         try:
             run_launch(launch, [writes] * self._allocations.shares, on_print=printed.append)
         finally:

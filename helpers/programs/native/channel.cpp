@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -79,7 +80,13 @@ Word obey(const Order& order) {
 
 void on_signal(int number, siginfo_t* info, void* context) {
     mcontext_t* registers = &((ucontext_t*)context)->uc_mcontext;
-    if (getpid() == owner && ask("signal", number, info->si_addr, registers, stack_top)) return;
+#ifdef __x86_64__
+    char* stack_end = (char*)registers->gregs[REG_RSP];
+#else
+    char* stack_end = (char*)registers->sp;
+#endif
+    bool on_stack = syscall(SYS_gettid) == owner && stack_end - (1 << 16) < info->si_addr && info->si_addr < stack_top;
+    if (getpid() == owner && ask("signal", number, info->si_addr, registers, on_stack)) return;
     fflush(stdout);
     signal(number, SIG_DFL);
     raise(number);
