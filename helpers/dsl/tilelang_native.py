@@ -33,11 +33,16 @@ def build_for_gpu(func: Any, out_idx: Any, options: dict[str, Any]) -> Any:
     nvcc = Path(env.CUDA_HOME or "") / "bin/nvcc"
     free = options["execution_backend"] in (None, "auto")
     try:
-        if free and (nvcc in _failed or not nvcc.is_file()):
+        if free and (nvcc in _failed or not nvcc.is_file() or _too_new(nvcc)):
             return build(**_with_nvrtc(options))
         return _or_else_nvrtc(build, options, nvcc) if free else build(**options)
     except Exception as error:
         raise messages.lowering_error(error) from None
+
+
+def _too_new(nvcc: Path) -> bool:
+    """Beside a CUDA 12 torch TileLang finds our CUDA 13 nvcc, whose code the driver may refuse."""
+    return (toolkit.nvcc_version(nvcc) or (0, 0))[0] > toolkit.nvrtc_version()[0]
 
 
 def _or_else_nvrtc(build: Callable[..., Any], options: dict[str, Any], nvcc: Path) -> Any:

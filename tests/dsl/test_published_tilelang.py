@@ -117,6 +117,16 @@ def test_nvrtc_takes_over_from_an_nvcc_that_fails(old_nvcc, monkeypatch, capsys)
     assert capsys.readouterr().err.count("could not: Unsupported gpu architecture") == 1
 
 
+@pytest.mark.parametrize(("nvrtc", "backend"), [((12, 8), "nvrtc"), ((13, 0), None)])
+def test_an_nvcc_of_a_newer_cuda_is_passed_over(old_nvcc, monkeypatch, nvrtc, backend):
+    monkeypatch.setattr(tilelang_native.toolkit, "nvcc_version", lambda _: (13, 0))
+    monkeypatch.setattr(tilelang_native.toolkit, "nvrtc_version", lambda: nvrtc)
+    monkeypatch.setattr(tilelang_native.toolkit, "header_folders", dict)
+    monkeypatch.setattr(tilelang_native, "compile_natively", lambda **options: options)
+    options = {"execution_backend": None, "compile_flags": None}
+    assert tilelang_native.build_for_gpu(None, None, options)["execution_backend"] == backend
+
+
 @pytest.mark.gpu
 def test_a_gpu_with_an_old_nvcc_still_runs_half_precision(old_nvcc, capsys):
     tilelang.disable_cache()
