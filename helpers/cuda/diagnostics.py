@@ -29,7 +29,7 @@ _HARMLESS = {
     *(68, 186, 2361),  # -1 as a mask; threadIdx.x >= 0; int i{threadIdx.x}
     *(1, 9, 161, 1105, 20168),  # the form of a file or comment; an ignored #pragma; #warning
     *(1215, 1444),  # deprecated, and still working
-    *(20012, 20050),  # an annotation or qualifier that changes nothing
+    *(20012, 20040, 20050),  # an annotation or qualifier that changes nothing, or is not repeated
     20054,  # a __shared__ cuda::barrier, declared as NVIDIA's guide does
 }
 _FORMAT = (
@@ -175,6 +175,7 @@ def _in_plain_words(source: Source, message: str) -> str:
         message,
     )
     message = re.sub(r"A (function|namespace scope) .*JIT mode.*", _for_the_host, message)
+    message = re.sub(r" in JIT mode(\. Consider using -default-device.*)?", "", message)
     return re.sub(r"\b0x[0-9a-f]+(?= bytes| max)", lambda size: f"{int(size[0], 16):,}", message)
 
 

@@ -31,7 +31,8 @@ _FIRST = {
         "cuRAND's header comes with: pip install nvidia-curand"
     ),
     r'"(?:std::)?(?:cout|cerr|endl)"': "Kernels have no streams. To print, use printf.",
-    r'"(s?rand)"': r"Only the host has \1. Pass the kernel a tensor from torch.rand.",
+    r'"(s?rand)" is undefined': r"Only the host has \1. Pass the kernel a tensor from torch.rand.",
+    r'"(exit|abort)" is undefined': r"Only the host has \1. To stop a kernel, use assert.",
 }
 _OTHERS = {
     r'"(__)?half2?" is undefined|"__\w*half\w*" is undefined': "Add #include <cuda_fp16.h>.",
@@ -50,6 +51,7 @@ _OTHERS = {
     r"host variables are not allowed": (
         "Pass it to the kernel as an argument, or make it constexpr or __device__."
     ),
+    r"lambda closure class members": "Write it as a constexpr or __device__ function.",
     r'expected a ";"': "The ; may be missing at the end of the line before.",
     r"uses too much shared data": (
         "Arrays declared __shared__ may hold 48 KiB. For more, declare one extern __shared__ "

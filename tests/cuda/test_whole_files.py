@@ -85,6 +85,8 @@ AROUND = {
         struct Sum { __device__ int operator()(thrust::tuple<int, int> t) { return 0; } };
         void each() { thrust::for_each(a, b, [] __device__(int i) { return threadIdx.x; }); }""",
     "a CPU's twin": 'void twin(dim3 blockIdx) { dim3 blockDim(2); printf("%d", blockIdx.x); }',
+    "unused, and for both": "__host__ __device__ int draw() { return rand(); } void f() {}",
+    "unknown macros": '#include <gflags.h>\nDEFINE_int32(n, 1, "");\nMODULE(a)\nTEST(A, B) {}',
     "a wrapper of the same name": "void put(std::vector<int>& v);",
 }
 
@@ -141,6 +143,14 @@ NEEDED = {
     "half, by way of torch": "#include <torch/types.h>\n" + put("__half2int_rn(half(7.f))"),
     "torch's macros": "#include <ATen/ATen.h>\nC10_HOST_DEVICE int f() { return C10_WARP_SIZE; }"
     + put("f() - 25"),
+    "a mark not repeated": """
+        struct A { static int made; __device__ int f(); };
+        int A::made = 0;
+        int A::f() { return 7; }"""
+    + put("A().f()"),
+    "a constant like a function": "const int K = 7; const int N(K);" + put("N"),
+    "min as a macro": "#define min(a, b) (a)\n#include <algorithm>\n" + put("min(7, 1)"),
+    "offsetof": "struct P { char a[7], b; };" + put("offsetof(P, b)"),
     "no name": "namespace { " + PUT + "void f() {} }",
 }
 
@@ -215,6 +225,7 @@ MISTAKES = [
     ("\n__global__ other(int* out) { *out = 1; }", 2, "line 2"),
     ("\n__global__ void put(itn* out) {}", 2, '"itn" is undefined'),
     ("\n__device__ int unused() { return z; }" + PUT, 2, '"z" is undefined'),
+    ("\n__host__ __device__ int f() { return z; }" + put("f()"), 2, '"z" is undefined'),
     ("int f() { return 7; }\n" + put("f()"), 2, r"f \(line 1\) is a host function"),
     ("int n = 7;\n" + put("n"), 2, r"n \(line 1\) is a variable of the host"),
     ("const int n = rand();\n" + put("n"), 1, "Only the host has rand"),

@@ -1,2 +1,5 @@
 #pragma once
-// NVRTC has built in what a kernel can use of this header.
+// NVRTC has the types built in.
+#ifndef offsetof
+#define offsetof(type, member) ((size_t)__INTADDR__(&((type*)0)->member))
+#endif

@@ -16,19 +16,21 @@ _WELL_KNOWN = re.compile(
     r"(torch|ATen|c10|pybind11|thrust|cub|GL|sys)/.*|[a-z_]+"
     r"|(helper_\w+|cuda\w*|cu(blas|dnn|fft|rand|solver|sparse)\w*|device_\w+|time|unistd|omp)\.h"
 )
-_STD = ("algorithm", "cmath", "cstddef", "cstdint", "cstdio", "cstdlib", "cstring", "limits")
-_SLOW_STD = ("type_traits", "utility", "array", "tuple", "functional")
+_STD = ("cmath", "cstddef", "cstdint", "cstdio", "cstdlib", "cstring")
+# These are slow to read, or break under a macro such as min: they are read first, and if needed.
+_ON_DEMAND = ("algorithm", "limits", "type_traits", "utility", "array", "tuple", "functional")
 
 # What nvcc's own headers declare, with no #include.
 _ALWAYS = {
     "sys/types.h": r"ushort|uint|ulong|u_char|u_int(\d+_t)?|ssize_t",
     "limits.h": r"(U?(CHAR|SHRT|INT|LONG|LLONG)|SCHAR)_(MIN|MAX)|CHAR_BIT",
+    "stddef.h": "offsetof",
     "stdlib.h": "RAND_MAX",
     "warplab_register.h": "register",
 }
 # What the headers of host code bring along.
 _WITH_HOST_CODE = {
-    "math.h": r"M_[A-Z0-9_]+",
+    "math.h": r"M_[A-Z0-9_]+|MAXFLOAT",
     "float.h": r"(FLT|DBL)_[A-Z_]+",
     "stdint.h": r"U?INT\d+_(MIN|MAX|C)|SIZE_MAX|u?int_(fast|least)\d+_t",
     "cuda.h": "CU(tensorMap|deviceptr|texObject|surfObject)|CUDA_VERSION",
@@ -38,6 +40,7 @@ _WITH_LIBRARIES = {
     "cuda_bf16.h": r"(__\w*|nv_)bfloat16\w*",
     "cuda_fp8.h": r"__nv_fp8\w*",
     "cuComplex.h": r"(make_)?cu(Float|Double)?Complex",
+    "math_constants.h": r"CUDART_\w+_F|CUDART_(INF|NAN|PI)",
     "cufft.h": r"cufft(Double)?(Real|Complex)",
     "curand_kernel.h": r"curand(State\w*|_\w+)",
     "warplab_torch.h": r"C10_\w+|CUDA_KERNEL_(LOOP|ASSERT)|gpuAtomicAdd",
@@ -45,8 +48,8 @@ _WITH_LIBRARIES = {
 
 
 def is_for_device(name: str) -> bool:
-    """Whether an #include stays. A slow one of the C++ library comes back if it is `needed`."""
-    is_ours = (toolkit.TEXTBOOK_HEADERS / name).is_file() and name not in _SLOW_STD
+    """Whether an #include stays."""
+    is_ours = (toolkit.TEXTBOOK_HEADERS / name).is_file() and name not in _ON_DEMAND
     return is_ours or bool(_FOR_DEVICE.fullmatch(name))
 
 
@@ -64,7 +67,7 @@ def needed(
         if any(map(re.compile(names).fullmatch, free)):
             yield header
     from_std = _members("std", code, free)
-    yield from (header for header in (*_STD, *_SLOW_STD) if from_std & _offered_by(header))
+    yield from (header for header in (*_STD, *_ON_DEMAND) if from_std & _offered_by(header))
     for name in sorted(_members("cub", code, free)):
         words = [word.lower() for word in re.findall(r"[A-Z][a-z]+", name)] or [""]
         header = f"cub/{words[0]}/{'_'.join(words)}.cuh"

@@ -23,6 +23,7 @@ ATTRIBUTES_WITH_ARGUMENTS = {
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)((?:\\\n|[^\n])*)", re.M)
 _BODY = re.compile(r"\)(?:\s*\b(?:const|noexcept|override|final|try)\b)*\s*(?:->[^;{}()]*)?\{")
 _SCOPE = re.compile(r'\b(?:(?:inline\s+)?namespace\b[\w\s:]*|extern\s*" *"\s*)\{')
+_MACRO = re.compile(r"[A-Z_][A-Z0-9_]*$|[A-Z]{3,}_")
 _CALL = re.compile(r"(?:\A|(?<=[;{}]))\s*([A-Za-z_]\w*)\s*")
 
 
@@ -153,7 +154,7 @@ def with_macros_as_statements(code: str, macros: Collection[str]) -> str:
     while call := _CALL.search(code, position):
         start, position = call.start(1), call.end()
         end = _after_arguments(code, call.end(1))
-        is_macro = call[1] in macros or (call[1].isupper() and end > call.end(1) + 1)
+        is_macro = call[1] in macros or (_MACRO.match(call[1]) and end > call.end(1) + 1)
         ending = re.compile(r"\s*;|[ \t]*(?=\n|\Z)(?!\s*[{:(=])").match(code, end)
         if is_macro and ending and ending.end() - start > 1:
             position = ending.end()

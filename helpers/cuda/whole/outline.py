@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -17,6 +18,7 @@ _MARKS = {"__global__", "__device__", "__constant__", "__shared__", "__managed__
 _MARKS |= {"C10_HOST_DEVICE", "C10_DEVICE"}
 _THREAD_CODE = re.compile(r"(?<![.>\w])(threadIdx|blockIdx)\s*\.|\b__sync(threads|warp)\b")
 _OWN_INDEX = re.compile(r"\b(dim3|uint3)\b[^;()]*\b(threadIdx|blockIdx)\b|\b__device__\b")
+_CONSTANT = re.compile(r"\s*(static\s+)?const(expr)?\s[\w\s]+\(\s*\w+\s*\)\s*;")  # const int n(m);
 _CLASSES = ("struct_specifier", "class_specifier", "union_specifier")
 _NAMES = ("identifier", "type_identifier", "field_identifier", "namespace_identifier")
 _LANGUAGE = Language(tree_sitter_cuda.language())
@@ -51,8 +53,13 @@ class Declaration:
     names: set[str] = field(default_factory=set)  # none: it counts without being named
     edits: list[Edit] = field(default_factory=list)  # that it needs if it stays
     host_members: list["Declaration"] = field(default_factory=list)  # that the edits take out
+    promises: set[str] = field(default_factory=set)  # device functions with no body here
     is_sure: bool = True  # False if it did not parse, or could be any two words
     refusal: list[Edit] = field(default_factory=list)  # make a call of a host function an error
+
+    @property
+    def is_for_host(self) -> bool:
+        return self.kind in (Kind.FUNCTION, Kind.VARIABLE)
 
 
 class Outline:
@@ -70,6 +77,13 @@ class Outline:
         tree = Parser(_LANGUAGE).parse(re.sub(r"[^\0-~]", "_", seen).encode())
         self.declarations = list(self._each(tree.root_node.children, offset))
 
+    def at(self, offset: int) -> Declaration | None:
+        """The declaration that has started, and not ended, at `offset`."""
+        index = bisect_left(self.declarations, offset, key=lambda found: found.end)
+        return next(
+            (d for d in self.declarations[index : index + 1] if d.first < offset < d.end), None
+        )
+
     def _each(self, nodes: list[Node], start: int) -> Iterator[Declaration]:
         for node in nodes:
             if node.text != b";":
@@ -81,7 +95,7 @@ class Outline:
         first = node.end_byte - len(text.lstrip())
         found = Declaration(self._file, start, first, node.end_byte, is_sure=not node.has_error)
         inner = _unwrapped(node)
-        if _function_declarator(inner):
+        if _function_declarator(inner) and not _CONSTANT.fullmatch(text):
             self._function(found, inner)
         elif self._seen[node.start_byte : node.end_byte].replace(" ", "") == "0;":
             found.kind = Kind.DEVICE if self._is_marked(text) else Kind.MACRO
@@ -104,7 +118,7 @@ class Outline:
         head = self._code[found.start : body.start_byte if body else found.end]
         found.names = _declared(node)
         if self._is_marked(head) or _lacks_its_mark(head, self._code[found.start : found.end]):
-            found.kind = Kind.DEVICE
+            found.kind, found.promises = Kind.DEVICE, set() if body else found.names
         elif {"constexpr", "consteval"} & self._macros.words_in(head):
             found.edits = [Edit(node.start_byte, node.start_byte, "__device__ ")]
         else:
@@ -124,7 +138,8 @@ class Outline:
         if body and type_.type in _CLASSES:
             self._members(found, body, _declared(type_))
         outside = text.replace(self._code[body.start_byte : body.end_byte], "") if body else text
-        if node.type == "declaration" and not self._is_marked(outside):
+        is_static = node.type == "field_declaration" and re.search(r"\bstatic\b", outside)
+        if (node.type == "declaration" or is_static) and not self._is_marked(outside):
             head = outside.partition("=")[0]
             words = self._macros.words_in(head)
             is_const = "const" in self._macros.words_in(re.split(r"[(\[{]", head)[0].split("*")[-1])
@@ -149,8 +164,9 @@ class Outline:
                 self._type_or_variable(member, inner)
             elif not re.search(r"\bvirtual\b|=\s*(default|delete)\s*;", text):
                 self._function(member, inner)
-            found.host_members += [member] if member.kind is Kind.FUNCTION else member.host_members
-            if member.kind is not Kind.FUNCTION:
+            found.promises |= member.promises
+            found.host_members += [member] if member.is_for_host else member.host_members
+            if not member.is_for_host:
                 found.edits += member.edits
             elif member.names & class_names and re.match(r"\s*\w+\s*\(\s*\)(?!\s*\{\s*\})", text):
                 found.edits += member.refusal or [

@@ -32,19 +32,17 @@ def _directives(
     unit: Unit, file: str, kept: Collection[Declaration], lost: list[Include]
 ) -> dict[masking.Directive, str]:
     text, lines = unit.texts[file], {}
-    gone = [d for d in unit.declarations if d.file == file and d not in kept]
+    gone = {d for d in unit.declarations if d not in kept}
     includes = {include.line: include for include in unit.includes if include.file == file}
     for line in masking.directives(unit.codes[file]):
         new, include = text[line.start : line.end], includes.get(line)
         ends = "\n" * new.count("\n")
-        if include in lost or (
-            line.word in ("include", "pragma", "error")
-            and any(d.first < line.start < d.end for d in gone)
-        ):
+        is_in_host_code = unit.outlines[file].at(line.start) in gone
+        if include in lost or (is_in_host_code and line.word in ("include", "pragma", "error")):
             new = ends
         elif include and include.found:  # NVRTC is given the header's new text under this name
             new = f'#include "{include.found}"{ends}'
-        elif gone and line.word.startswith(("if", "elif")):
+        elif line.word.startswith(("if", "elif")):
             new = _LINUX.sub("__CUDACC__", new)
         lines[line] = new
     for start, end in sorted(_launchers_in_macros(unit, file), reverse=True):

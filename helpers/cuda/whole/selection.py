@@ -36,17 +36,22 @@ class Selection:
         self._lost = [i for i in missing if i in libraries or self._can_do_without(i)]
 
     def _is_host_code(self, declaration: Declaration) -> bool:
-        if declaration.kind in (Kind.FUNCTION, Kind.VARIABLE):
+        if declaration.is_for_host:
             return declaration.is_sure
         return bool(declaration.host_members) or self._is_binding(declaration)
 
     def _is_binding(self, declaration: Declaration) -> bool:
         """A macro that makes host functions, as those that bind kernels to torch do."""
-        words = self._unit.words[declaration]
-        return declaration.kind is Kind.MACRO and (
-            bool(words & _HOST_LIBRARIES)
-            or any("<<<" in macro.body for macro in self._unit.macros.among(words))
-        )
+        if declaration.kind is not Kind.MACRO:
+            return False
+        macros = self._unit.macros.among(self._unit.words[declaration])
+        code = "".join([self._unit.code_of(declaration), *(macro.body for macro in macros)])
+        return "<<<" in code or not _HOST_LIBRARIES.isdisjoint(masking.namespaces(code))
+
+    def _is_unknown_macro(self, declaration: Declaration) -> bool:
+        name = masking.WORD.match(self._unit.codes[declaration.file], declaration.first)
+        is_defined = name and name[0] in self._unit.macros.defined
+        return declaration.kind is Kind.MACRO and not is_defined
 
     def _can_do_without(self, include: Include) -> bool:
         """A missing header of the learner's own may be where the kernels are."""
@@ -77,9 +82,9 @@ class Selection:
         usable = [
             d
             for d in self._all
-            if d.kind not in (Kind.FUNCTION, Kind.VARIABLE)
+            if not d.is_for_host
             and d not in self._refused
-            and not self._is_binding(d)
+            and not (self._is_binding(d) or self._is_unknown_macro(d))
         ]
         used = self._reached(self._unit.kernels, usable)
         # A functor for thrust is device code that only host code uses.
@@ -123,10 +128,18 @@ class Selection:
             lost_libraries=bool(self._lost),
         )
 
+    def _optional(self) -> list[Declaration]:
+        """What is __host__ __device__ may call the host, so long as no device code uses it."""
+        kept, words = list(self._kept()), self._unit.words
+        both = {d for d in kept if d.names and "__host__" in words[d]} - set(self._unit.kernels)
+        device = {d for d in kept if d.kind is Kind.DEVICE}
+        unused = both - self._reached(device - both, kept)
+        return [d for d in (*kept, *self._overloads()) if d not in device or d in unused]
+
     def narrow(self, error: CompileError) -> bool:
         """Leave out what `error` faults that need not be device code. False if there is none."""
         unit, faulted = self._unit, {}
-        optional = [d for d in self._kept() | self._overloads() if d.kind is not Kind.DEVICE]
+        optional = self._optional()
         for file, line, message in reversed(diagnostics.front_end_errors(unit.source, error.log)):
             if file and line and self._is_whole and "static assertion failed" not in message:
                 for d in (d for d in optional if d.file == file):

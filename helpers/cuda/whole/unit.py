@@ -1,6 +1,7 @@
 """All the files of a source, outlined: their declarations, macros and #include lines."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from helpers.cuda.whole import masking
 from helpers.cuda.whole.macros import Macros
 from helpers.cuda.whole.outline import Declaration, Kind, Outline
 
-_LAUNCHED = re.compile(r"\b(\w+)\s*(?:<[^;{}]*?>\s*)?<<<")
+_LAUNCHED = re.compile(r"\b(\w+)\s*(?:<[^;{}]{0,400}?>\s*)?<<<")
 _NAMED = re.compile(r'[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)')
 
 
@@ -27,6 +28,7 @@ class Unit:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.texts = {file: without_invisibles(text) for file, text in source.files.items()}
+        self._ends = {f: [e.start() for e in re.finditer("\n", t)] for f, t in self.texts.items()}
         self.codes = {f: masking.without_if_0(only_code(t)) for f, t in self.texts.items()}
         self.macros = Macros({**self.codes, "": source.defines})
         self.outlines = {f: Outline(f, code, self.macros) for f, code in self.codes.items()}
@@ -39,6 +41,10 @@ class Unit:
         self.launched = {name for code in self.codes.values() for name in _LAUNCHED.findall(code)}
         # A function that is launched is a kernel, also where its __global__ was forgotten.
         unmarked = self.launched.difference(*(self.words[kernel] for kernel in self.kernels))
+        # A definition need not repeat the __device__ of its declaration.
+        marked = [d for d in self.declarations if d.kind is Kind.DEVICE and d not in self.kernels]
+        promised = {name for d in marked for name in d.promises}
+        unmarked |= promised.difference(*(d.names for d in marked if not d.promises))
         for declaration in self.declarations:
             if declaration.kind is Kind.FUNCTION and declaration.names & unmarked:
                 declaration.kind = Kind.DEVICE
@@ -47,8 +53,7 @@ class Unit:
         for line in masking.directives(self.codes[file]):
             if line.word == "include" and (named := _NAMED.match(self.texts[file], line.rest)):
                 name, is_quoted = named[1] or named[2], bool(named[1])
-                around = self.outlines[file].declarations
-                within = next((d for d in around if d.first < line.start < d.end), None)
+                within = self.outlines[file].at(line.start)
                 found = self.source.header(name, file, is_quoted)
                 yield Include(file, line, name, is_quoted, found, within)
 
@@ -60,4 +65,4 @@ class Unit:
         return "\n".join([masking.blank(code[first : declaration.end], cuts), *parts])
 
     def line(self, file: str, offset: int) -> int:
-        return self.texts[file].count("\n", 0, offset) + 1
+        return bisect_left(self._ends[file], offset) + 1
