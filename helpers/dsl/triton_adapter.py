@@ -43,6 +43,7 @@ from helpers.dsl.triton_launching import (
 from helpers.errors import CompileError, LimitError, NeedsGPU
 from helpers.progress import Progress
 from helpers.timing.runner import benchmark
+from ptxemu.limits import THREADS
 
 # Triton keeps compiled kernels by device number, so the emulator needs one that no GPU has.
 EMULATED_DEVICE = -1
@@ -251,11 +252,22 @@ def _emulate_autotuned(
         found = True
         return [0.0]
 
+    def crowding(config: Any) -> float:
+        """Tiny tiles can make a grid that is too large to emulate, so those go last."""
+        grid, values = options["grid"], dict(zip(tuner.arg_names, arguments, strict=False))
+        try:
+            blocks = grid(values | options | config.all_kwargs()) if callable(grid) else grid
+            return max(math.prod(blocks) * config.num_warps * hardware.WARP, THREADS.value / 4)
+        except (KeyError, TypeError):  # it needs a heuristic's value, or the launch will explain
+            return 0
+
     # A copy does the work, so that the GPU never inherits a choice that was not measured.
     stand_in = copy.copy(tuner)
     stand_in.cache = _untimed_choices[tuner] = _untimed_choices.get(tuner, {}) | tuner.cache
     stand_in.cache_results = False
     stand_in._bench = rank
+    prune = stand_in.prune_configs
+    stand_in.prune_configs = lambda given: sorted(prune(given), key=crowding)
     compiled = run(stand_in, *arguments, **options)
     tuner.best_config = stand_in.best_config
     return compiled

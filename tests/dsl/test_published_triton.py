@@ -69,3 +69,11 @@ def test_a_file_may_have_any_name(tmp_path, name, device):
     with pytest.raises(KernelError, match=r"tl\.store") as fault:
         kernel[(1,)](torch.zeros(16))
     assert fault.value.file == str(path)
+
+
+def test_the_autotuner_passes_over_a_grid_that_is_too_large(monkeypatch):
+    monkeypatch.setenv("WARPLAB_EMULATOR_THREADS", "4096")
+    configs = [triton.Config({"TILE": tile}) for tile in (1, 32, 64)]
+    tuned, y = load(triton.autotune(configs, key=[])(fill)), torch.zeros(128)
+    tuned[lambda meta: (128 // meta["TILE"],)](y, 1.0)
+    assert tuned.best_config is configs[1] and y.sum() == 128

@@ -40,7 +40,10 @@ def run(arguments: argparse.Namespace) -> int:
         _run_python(["-m", *arguments.words])
     path = Path(arguments.words[0])
     if not path.exists():
-        raise CommandError(f"There is no file {path}.")
+        mend = "" if path.suffix else " Give a script's own path, or -m and a module, as -m pytest."
+        raise CommandError(f"There is no file {path}.{mend}")
+    if path.suffix == ".ipynb":
+        raise CommandError(f"First make it a script: jupyter nbconvert --to script '{path}'")
     if path.suffix.lower() in CUDA_SUFFIXES:
         return _run_cuda(path, arguments)
     _run_python(arguments.words)

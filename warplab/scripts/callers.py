@@ -59,9 +59,10 @@ def note(text: str) -> None:
         print(f"warplab: {script_line()}{text}", file=sys.stderr)
 
 
-def label(text: str) -> None:
+def label(text: str, *, each_line: bool = True) -> None:
     """Say what a time is. It goes to standard output, so that it stays with the script's number."""
-    if _is_new(line := f"warplab: {script_line()}{text}"):
+    line = f"warplab: {script_line()}{text}"
+    if _is_new(line if each_line else text):
         print(line, flush=True)
 
 

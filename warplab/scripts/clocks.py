@@ -9,7 +9,7 @@ from warplab.scripts import callers
 
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time")
 _TIMERS = ("timeit", "torch.utils.benchmark", "pytest_benchmark")  # libraries that time for one
-_activity = 0  # launches and synchronisations so far
+_activity = 0  # launches, torch's operations and synchronisations so far
 _at_last_reading: int | None = None
 
 
@@ -59,5 +59,6 @@ def _is_timing(frame: FrameType) -> bool:
 def _label() -> None:
     callers.label(
         "A time taken from this clock is the CPU's, emulating a GPU, and says nothing of a GPU's "
-        "speed. For an estimate, use triton.testing.do_bench or torch.cuda.Event."
+        "speed. For an estimate, use triton.testing.do_bench or torch.cuda.Event.",
+        each_line=False,
     )

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from warplab.scripts import callers, clocks, places, timeline
+from warplab.scripts import callers, places, timeline
 
 WORTH_KEEPING = 0.02  # seconds of a launch, beyond those that hashing its tensors would take
 HASHED_PER_SECOND = 1e9  # bytes
@@ -42,7 +42,6 @@ def _watched(emulate: Callable[..., None]) -> Callable[..., None]:
             return launch()
         *shape, arguments = given
         kind = hash(ptx), *shape, *(_outline(value) for _, value in arguments)
-        clocks.note_activity()
         timeline.note_launch(kind, launch)
         # CUDA C++ may keep variables between launches, and takes CPU tensors anywhere.
         if not callers.module_of(sys._getframe(1)).startswith("helpers.dsl."):

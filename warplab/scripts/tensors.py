@@ -138,7 +138,7 @@ def _placed(name: str, wanted: Place | None, call: _Call) -> Any:
     func, args, kwargs = call
     inputs = _tensors_in((*args, *kwargs.values()))
     place = wanted or _inherited(name, inputs)
-    if wanted is Place.GPU and not inputs:
+    if wanted and not inputs:
         products.check_room(name, args, kwargs)
     if place is not Place.HOST and name in products.NAMES:
         result = products.compute(name, func, args, kwargs, inputs)

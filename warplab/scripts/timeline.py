@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from weakref import WeakSet
 
+from warplab.scripts import clocks
+
 KEPT_LAUNCHES = 64  # of different kinds. Each keeps its tensors alive.
 
 listeners: WeakSet[object] = WeakSet()  # the events that have been recorded
@@ -12,11 +14,13 @@ examples: dict[Hashable, Callable[[], object]] = {}  # the latest launch of each
 
 
 def note_torch(name: str) -> None:
+    clocks.note_activity()
     if listeners:
         counts[name.strip("_")] += 1
 
 
 def note_launch(kind: Hashable, again: Callable[[], object]) -> None:
+    clocks.note_activity()
     if not listeners:
         counts.clear()
         examples.clear()

@@ -4,6 +4,7 @@ import functools
 import itertools
 import sys
 import traceback
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -33,7 +34,22 @@ def install() -> None:
     ]
     for owner, name, replace in replacements:
         setattr(owner, name, replace(getattr(owner, name)))
+    _let_settings_be_undone(type(torch.backends.cuda.matmul))
     torch.serialization.register_package(0, lambda _: None, _restore)
+
+
+def _let_settings_be_undone(kind: Any) -> None:
+    """pytest undoes a patch of `allow_tf32` or its like by deleting it, which torch refuses."""
+    earlier: dict[str, list[object]] = defaultdict(list)
+    assign = kind.__setattr__
+
+    def setting(settings: object, name: str, value: object) -> None:
+        before = getattr(settings, name)
+        assign(settings, name, value)
+        earlier[name].append(before)
+
+    kind.__setattr__ = setting
+    kind.__delattr__ = lambda settings, name: assign(settings, name, earlier[name].pop())
 
 
 class _AnyGenerator(type(_Generator)):  # type: ignore[misc]

@@ -9,13 +9,13 @@ from datetime import datetime
 import pytest
 import torch
 import triton
-from inside_kernels import double, double_kernel
+from inside_kernels import double, double_kernel, product_kernel
 from triton.testing import Benchmark, do_bench, perf_report
 
 import helpers
 from helpers import KernelError, LimitError, NeedsGPU
 from ptxemu import Launch
-from warplab.scripts import launches
+from warplab.scripts import clocks, launches
 
 ESTIMATED = "estimated for the H200, not measured"
 
@@ -39,6 +39,21 @@ def test_warplab_itself_knows_better():
         torch.ones(1, device="cuda:1")
     with pytest.raises(NeedsGPU, match="CUDA graph"):
         torch.cuda.CUDAGraph()
+
+
+def test_a_patched_setting_is_undone(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.backends.cuda.matmul, "allow_fp16_reduced_precision_reduction", False)
+    assert torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction
+
+
+def test_torchs_half_product_has_the_bits_of_a_kernels():
+    a, b = (torch.randn(*shape, device="cuda").half() for shape in [(64, 2048), (2048, 64)])
+    product_kernel[(1,)](a, b, c := a.new_empty(64, 64), 2048)
+    assert not torch.equal(c, (a.float() @ b.float()).half())
+    assert torch.equal(c, a @ b) and torch.equal(c, torch.nn.functional.linear(a, b.T))
+    (a.requires_grad_() @ b).sum().backward()
+    assert torch.allclose(a.grad[0], b.sum(1), atol=0.01)
 
 
 def test_faults_are_named_and_unwritten_elements_show(x):
@@ -103,22 +118,21 @@ def test_a_table_is_labelled_and_short(capsys, tmp_path):
     assert "estimated" in (tmp_path / "speed.csv").read_text()
 
 
-def test_wall_clocks_are_labelled(x, capsys):
-    def by(clock):
-        started = clock()
-        double(x)
-        torch.cuda.synchronize()
-        return clock() - started
-
-    def by_date():
-        torch.cuda.synchronize()
-        return datetime.now()
-
-    for timed in lambda: by(time.time), by_date, lambda: timeit.timeit(lambda: double(x), number=1):
-        timed()
-        assert "says nothing of a GPU's speed" in capsys.readouterr().out
-    time.perf_counter(), time.perf_counter()
+@pytest.mark.parametrize(
+    "timed",
+    [
+        lambda x: (time.time(), double(x), torch.cuda.synchronize(), time.time()),
+        lambda x: (time.perf_counter_ns(), x + x, time.perf_counter_ns()),
+        lambda x: (datetime.now(), double(x), torch.cuda.synchronize(), datetime.now()),
+        lambda x: timeit.timeit(lambda: double(x), number=1),
+    ],
+)
+def test_wall_clocks_are_labelled(timed, x, capsys, monkeypatch):
+    monkeypatch.setattr(clocks, "_at_last_reading", None)
+    time.perf_counter(), torch.ones(3) + 1, time.perf_counter()
     assert capsys.readouterr().out == ""
+    timed(x)
+    assert "says nothing of a GPU's speed" in capsys.readouterr().out
 
 
 def test_a_repeated_launch_is_not_emulated_again(x, monkeypatch):
@@ -136,9 +150,12 @@ def test_a_repeated_launch_is_not_emulated_again(x, monkeypatch):
 def test_what_would_take_hours_is_said_at_once(x, monkeypatch, capsys):
     with pytest.raises(torch.OutOfMemoryError, match="GiB"):
         torch.randn(1 << 20, 1 << 20, device="cuda")
-    square = x[:1, None].expand(1 << 17, 1 << 17)
-    with pytest.raises(LimitError, match="minutes"):
-        square @ square
+    wide = x[:1, None].expand(1 << 12, 1 << 24)
+    for product in lambda: wide @ wide.T, lambda: torch.einsum("ik, jk -> ij", wide, wide):
+        with pytest.raises(LimitError, match="minutes"):
+            product()
+    with pytest.raises(LimitError, match="GiB"):
+        wide.T @ wide
     with pytest.raises(KernelError, match="WARPLAB_EMULATOR_THREADS"):
         double_kernel[(1 << 30,)](x, x, 1000, 128)
     monkeypatch.setattr(launches, "LONG_LOOP", 0)
