@@ -19,6 +19,7 @@ class Rig:
         self.sms, self.l2_size = properties.multi_processor_count, properties.L2_cache_size
         self.limits = hardware.generation(devices.sm_of(place))
         self.lib = load(Path(__file__).with_name("probes.cu"))
+        self.lib.constants.write(torch.zeros(1024, dtype=torch.int32))
         # Random numbers draw more power than zeros, and can slow the card as real data does.
         self.source = torch.randn(BUFFER // 2, dtype=torch.half, device=place).view(torch.uint8)
         self.target = torch.zeros_like(self.source)
