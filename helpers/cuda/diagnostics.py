@@ -29,7 +29,8 @@ _HARMLESS = {
     *(68, 186, 2361),  # -1 as a mask; threadIdx.x >= 0; int i{threadIdx.x}
     *(1, 9, 161, 1105, 20168),  # the form of a file or comment; an ignored #pragma; #warning
     *(1215, 1444),  # deprecated, and still working
-    *(20012, 20040, 20050),  # an annotation or qualifier that changes nothing, or is not repeated
+    *(20012, 20050),  # an annotation or qualifier that changes nothing
+    *(20037, 20043),  # a definition that does not repeat the __device__ of its declaration
     20054,  # a __shared__ cuda::barrier, declared as NVIDIA's guide does
 }
 _FORMAT = (
