@@ -2,27 +2,39 @@
 
 import shutil
 from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
+from types import SimpleNamespace
 
 import pytest
+import urllib3
 
-import warplab
 from tests.lab.driving import lab_server
+from warplab import nbgrader_in_lab
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("configured", [False, True])
-def test_nbgrader_shows_where_it_is_configured(course, tmp_path_factory, configured):
+def test_a_learners_lab_has_no_nbgrader(course, tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
-    (home / "jupyter_server_config.d").mkdir()  # as an installation does
-    shutil.copy(
-        Path(warplab.__file__).with_name("nbgrader_in_lab.json"), home / "jupyter_server_config.d"
-    )
-    if configured:
-        (course / "nbgrader_config.py").touch()
+    (enabled := home / "jupyter_server_config.d").mkdir()  # as an installation does
+    shutil.copy(Path(nbgrader_in_lab.__file__).with_suffix(".json"), enabled)
     with lab_server(course, home) as server:
+        patiently = urllib3.Retry(10, backoff_factor=0.2)  # it names its address before it listens
         address = f"{server['url']}lab?token={server['token']}"
-        page = build_opener(ProxyHandler({})).open(address).read().decode()
-    assert "warplab-cuda" in page
-    assert ('"name": "@jupyter/nbgrader"' in page) == configured
-    assert ("Loading the formgrader" in (home / "lab.log").read_text()) == configured
+        page = urllib3.request("GET", address, retries=patiently, timeout=180).data.decode()
+    assert "warplab-cuda" in page and '"name": "@jupyter/nbgrader"' not in page
+    log = (home / "lab.log").read_text()
+    assert "formgrader" in log and "Loading the formgrader" not in log
+
+
+def test_it_stays_outside_a_course_and_where_it_is_configured(course, monkeypatch):
+    monkeypatch.setattr(nbgrader_in_lab, "jupyter_config_path", list)
+
+    def stays(root):
+        extension = SimpleNamespace(enabled=True)
+        manager = SimpleNamespace(extensions={"nbgrader.formgrader": extension})
+        server = SimpleNamespace(root_dir=root, extension_manager=manager)
+        nbgrader_in_lab._link_jupyter_server_extension(server)
+        return extension.enabled
+
+    assert stays(course / "notebooks") and not stays(course)
+    (course / "nbgrader_config.py").touch()
+    assert stays(course)

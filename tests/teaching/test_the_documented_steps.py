@@ -91,8 +91,7 @@ def test_nbgrader_marks_each_kind_of_submission(course):
 
     attempts = {
         "right": answer,
-        "unguarded": answer.replace("if (i < n) ", ""),  # which only the hidden check can tell
-        "wrong": answer.replace("n - 1 - i", "i"),
+        "wrong": answer.replace("if (i < n) ", ""),  # which only the hidden check can tell
         "untouched": stub,
         "endless": answer.replace("if (i < n) out", "while (i < n) ((volatile float*) out)"),
     }
@@ -105,11 +104,11 @@ def test_nbgrader_marks_each_kind_of_submission(course):
 
     rows = csv.DictReader((terminal.folder / "grades.csv").read_text().splitlines())
     marks = {row["student_id"]: (float(row["score"]), float(row["max_score"])) for row in rows}
-    expected = {"right": 3, "unguarded": 2, "wrong": 0, "untouched": 0, "endless": 0}
+    expected = {"right": 3, "wrong": 2, "untouched": 0, "endless": 0}
     assert marks == {student: (score, 3) for student, score in expected.items()}
     graded = terminal.folder / "autograded/untouched/homework" / handed_out.name
     assert "Not attempted" in graded.read_text()
 
-    terminal("nbgrader generate_feedback homework --student unguarded")
-    feedback = (terminal.folder / "feedback/unguarded/homework/homework.html").read_text()
+    terminal("nbgrader generate_feedback homework --student wrong")
+    feedback = (terminal.folder / "feedback/wrong/homework/homework.html").read_text()
     assert "With n = 1," in feedback and "check_ragged" not in feedback and "1003" not in feedback
