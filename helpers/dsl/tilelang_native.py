@@ -5,11 +5,13 @@ import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from subprocess import CalledProcessError
 from typing import Any
 
-from tilelang import env
+from tilelang import PassConfigKey, env
 from tilelang.cache import cached as compile_natively
 from tilelang.contrib import nvrtc
+from tilelang.contrib.cc import get_cplus_compiler
 from tilelang.jit.adapter.nvrtc import libgen
 
 from helpers.cuda import toolkit
@@ -34,8 +36,8 @@ def build_for_gpu(func: Any, out_idx: Any, options: dict[str, Any]) -> Any:
     free = options["execution_backend"] in (None, "auto")
     try:
         if free and (nvcc in _failed or not nvcc.is_file() or _too_new(nvcc)):
-            return build(**_with_nvrtc(options))
-        return _or_else_nvrtc(build, options, nvcc) if free else build(**options)
+            return build(**_with_nvrtc(func, options))
+        return _or_else_nvrtc(build, func, options, nvcc) if free else build(**options)
     except Exception as error:
         raise messages.lowering_error(error) from None
 
@@ -45,15 +47,18 @@ def _too_new(nvcc: Path) -> bool:
     return (toolkit.nvcc_version(nvcc) or (0, 0))[0] > toolkit.nvrtc_version()[0]
 
 
-def _or_else_nvrtc(build: Callable[..., Any], options: dict[str, Any], nvcc: Path) -> Any:
+def _or_else_nvrtc(
+    build: Callable[..., Any], func: Any, options: dict[str, Any], nvcc: Path
+) -> Any:
     """An nvcc may be older than the card, or than the system's g++, or find no g++ at all."""
     try:
         return build(**options)
     except Exception as error:
-        if "Compilation error" not in str(error) and not isinstance(error, OSError):
+        did_not_run = isinstance(error, OSError | CalledProcessError)
+        if "Compilation error" not in str(error) and not did_not_run:
             raise
         try:
-            kernel = build(**_with_nvrtc(options))
+            kernel = build(**_with_nvrtc(func, options))
         except Exception:
             raise error from None
         _failed.add(nvcc)
@@ -62,10 +67,13 @@ def _or_else_nvrtc(build: Callable[..., Any], options: dict[str, Any], nvcc: Pat
         return kernel
 
 
-def _with_nvrtc(options: dict[str, Any]) -> dict[str, Any]:
-    includes = [shlex.quote(f"-I{folder}") for folder in toolkit.header_folders().values()]
-    flags = [shlex.join(words(options["compile_flags"])), *includes]
-    return options | {"execution_backend": "nvrtc", "compile_flags": flags}
+def _with_nvrtc(func: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """Only the compiler changes. TileLang's back end named "nvrtc" needs no g++, but it checks no
+    argument, and launches a cluster's blocks one by one, which gives wrong results."""
+    if not get_cplus_compiler() and "cluster" not in func.script():
+        return options | {"execution_backend": "nvrtc"}
+    configs = {**(options.get("pass_configs") or {}), PassConfigKey.TL_CUDA_COMPILER: "nvrtc"}
+    return options | {"pass_configs": configs}
 
 
 def _adapting(compile_cuda: Callable[..., Any]) -> Callable[..., Any]:

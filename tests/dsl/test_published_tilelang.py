@@ -98,12 +98,16 @@ def old_nvcc(tmp_path, monkeypatch):
     monkeypatch.setattr("tilelang.contrib.nvcc.get_nvcc_compiler", lambda: str(nvcc))
 
 
+def compiler_of(options):
+    return options.get("pass_configs", {}).get(tilelang.PassConfigKey.TL_CUDA_COMPILER)
+
+
 def test_nvrtc_takes_over_from_an_nvcc_that_fails(old_nvcc, monkeypatch, capsys):
     tried, working = [], set()
 
-    def build(execution_backend, **_):
-        tried.append(execution_backend)
-        if execution_backend not in working:
+    def build(**options):
+        tried.append(compiler_of(options))
+        if tried[-1] not in working:
             raise RuntimeError(OLD_NVCC)
         return "built"
 
@@ -117,14 +121,24 @@ def test_nvrtc_takes_over_from_an_nvcc_that_fails(old_nvcc, monkeypatch, capsys)
     assert capsys.readouterr().err.count("could not: Unsupported gpu architecture") == 1
 
 
-@pytest.mark.parametrize(("nvrtc", "backend"), [((12, 8), "nvrtc"), ((13, 0), None)])
-def test_an_nvcc_of_a_newer_cuda_is_passed_over(old_nvcc, monkeypatch, nvrtc, backend):
+@pytest.mark.parametrize(("nvrtc", "compiler"), [((12, 8), "nvrtc"), ((13, 0), None)])
+def test_an_nvcc_of_a_newer_cuda_is_passed_over(old_nvcc, monkeypatch, nvrtc, compiler):
     monkeypatch.setattr(tilelang_native.toolkit, "nvcc_version", lambda _: (13, 0))
     monkeypatch.setattr(tilelang_native.toolkit, "nvrtc_version", lambda: nvrtc)
-    monkeypatch.setattr(tilelang_native.toolkit, "header_folders", dict)
     monkeypatch.setattr(tilelang_native, "compile_natively", lambda **options: options)
     options = {"execution_backend": None, "compile_flags": None}
-    assert tilelang_native.build_for_gpu(None, None, options)["execution_backend"] == backend
+    assert compiler_of(tilelang_native.build_for_gpu(None, None, options)) == compiler
+
+
+def test_without_a_host_compiler_only_a_plain_kernel_takes_the_lesser_back_end(monkeypatch):
+    @T.prim_func
+    def paired(x: T.Tensor((2,), T.float32)):
+        with T.ClusterKernel(2, threads=32, cluster_dims=2) as block:
+            x[block] = 1
+
+    monkeypatch.setattr(tilelang_native, "get_cplus_compiler", lambda: None)
+    assert tilelang_native._with_nvrtc(doubling(64), {}) == {"execution_backend": "nvrtc"}
+    assert "execution_backend" not in tilelang_native._with_nvrtc(paired, {})
 
 
 @pytest.mark.gpu

@@ -276,7 +276,7 @@ def test_gpu_then_trace_then_gpu():
 def test_a_gpu_without_nvcc_uses_nvrtc(written, monkeypatch):
     monkeypatch.setattr(tilelang.env, "CUDA_HOME", "/nowhere")
     kernel, x = written("B[i] = 5 * A[i]").compile(N=32), torch.randn(32, device="cuda")
-    assert kernel.execution_backend == "nvrtc" and torch.equal(kernel(x), 5 * x)
+    assert kernel.pass_configs["tl.cuda_compiler"] == "nvrtc" and torch.equal(kernel(x), 5 * x)
 
 
 def test_a_variable_may_have_a_name_that_cpp_reserves(device):
