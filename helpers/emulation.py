@@ -1,6 +1,8 @@
 """Runs a launch on ptxemu, with torch tensors as its memory."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,13 +18,20 @@ from ptxemu.errors import Dim3
 from ptxemu.observers.observer import Observer
 
 
+class Described(NamedTuple):
+    """A parameter that is a tensor's address followed by more, as the emulator's tensor maps are."""
+
+    tensor: Tensor
+    suffix: bytes
+
+
 def emulate(
     ptx: str,
     entry: str,
     grid: Dim3,
     block: Dim3,
     shared_bytes: int,
-    arguments: Sequence[tuple[str, Tensor | bytes]],
+    arguments: Sequence[tuple[str, Tensor | Described | bytes]],
     *,
     name: str,
     sources: Mapping[str, str],
@@ -73,7 +82,9 @@ class HostMemory:
     def __init__(self) -> None:
         self._copies: dict[tuple[torch.device, int], tuple[Tensor, Tensor]] = {}
 
-    def buffer(self, name: str, tensor: Tensor) -> Buffer:
+    def buffer(self, name: str, tensor: Tensor | Described) -> Buffer:
+        if isinstance(tensor, Described):
+            return replace(self.buffer(name, tensor.tensor), suffix=tensor.suffix)
         if tensor.layout != torch.strided or tensor.is_meta or tensor.is_conj() or tensor.is_neg():
             raise KernelError(
                 "launch", f"`{name}` must be a plain tensor, with its values in memory."

@@ -23,6 +23,7 @@ class Buffer:
     strides: tuple[int, ...]  # in elements
     offset: int = 0  # bytes from the start of its allocation, which decides its alignment
     pointer: int | None = None  # its address, if it is the rest of an allocation in a heap
+    suffix: bytes = b""  # what follows the pointer in the parameter, as in a tensor map
 
     @classmethod
     def of(cls, array: Array) -> Self:

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import PurePath
 from typing import Self
 from warnings import warn as issue_warning
@@ -20,8 +21,11 @@ from ptxemu.machine.batch import Batch
 from ptxemu.machine.console import Console
 from ptxemu.machine.masks import MaskTable
 from ptxemu.machine.memory import Memory
+from ptxemu.machine.regions import round_up
 from ptxemu.machine.scheduler import Scheduler
 from ptxemu.machine.watchdog import Watchdog
+from ptxemu.observers.accumulators import Accumulators
+from ptxemu.observers.hopper_races import HopperRaces
 from ptxemu.observers.observer import Observer
 from ptxemu.observers.races import RaceChecker
 from ptxemu.program.linker import Program, link
@@ -83,11 +87,24 @@ class Launch:
         launch._check_block()
         if not sampled:
             launch._check_size()
+        elif program.is_hopper:
+            raise KernelError(
+                "unsupported", "The model has no TMA, wgmma or clusters. It needs a GPU."
+            )
         return launch
 
     @property
     def blocks(self) -> int:
         return math.prod(self.grid)
+
+    @cached_property
+    def cluster(self) -> Dim3:
+        x, y, z = declared_shape(self.program.kernel, "reqnctapercluster") or (1, 1, 1)
+        return x, y, z
+
+    @cached_property
+    def cluster_size(self) -> int:
+        return math.prod(self.cluster)
 
     @property
     def threads_per_block(self) -> int:
@@ -123,7 +140,7 @@ class Launch:
             BATCH_SHARED_BYTES // max(self.block_shared_bytes, 1),
             BATCH_LOCAL_BYTES // max(local * threads, 1),
         )
-        starts = range(0, self.blocks, max(size, 1))
+        starts = range(0, self.blocks, max(size - size % self.cluster_size, self.cluster_size))
         return [range(start, min(start + starts.step, self.blocks)) for start in starts]
 
     def run(
@@ -139,11 +156,17 @@ class Launch:
     ) -> None:
         """Run in place. `progress` is told the fraction done. A replay is neither checked for
         races nor allowed to print or warn. With `races="warn"`, a race is only a warning."""
-        batches = batches or self.batches()
+        size = self.cluster_size  # a block cannot run without the rest of its cluster
+        batches = [
+            range(b.start - b.start % size, round_up(b.stop, size))
+            for b in batches or self.batches()
+        ]
         memory, console = Memory(self), Console()
         watchdog = Watchdog(sum(map(len, batches)), progress)
         if not replay:
-            observers = [RaceChecker(self.program, limits.race_policy(races) == "warn"), *observers]
+            checkers = [RaceChecker, *([HopperRaces, Accumulators] * self.program.is_hopper)]
+            warns = limits.race_policy(races) == "warn"
+            observers = [*(checker(self.program, warns) for checker in checkers), *observers]
         masks = MaskTable((0, 0, 0))
         try:
             with np.errstate(all="ignore"):
@@ -175,12 +198,17 @@ class Launch:
         for parameter, (name, value) in zip(parameters, self.arguments, strict=True):
             if not isinstance(value, Buffer | bytes):
                 raise TypeError(f"`{name}` must be an array or bytes, not {type(value).__name__}.")
-            if parameter.size != (size := len(value) if isinstance(value, bytes) else 8):
+            if parameter.size != (
+                size := len(value) if isinstance(value, bytes) else 8 + len(value.suffix)
+            ):
                 sizes = f"takes {parameter.size} bytes, and got {size}"
                 raise KernelError("launch", f"In {self.name}, `{name}` {sizes}.")
 
     def _check_block(self) -> None:
         kernel = self.program.kernel
+        if any(blocks % size for blocks, size in zip(self.grid, self.cluster, strict=True)):
+            sizes = f"{self.grid} is not a whole number of its clusters of {self.cluster}"
+            raise KernelError("launch", f"In {self.name}, the grid {sizes}.")
         if (required := declared_shape(kernel, "reqntid")) and required != self.block:
             raise KernelError("launch", f"{self.name} needs blocks of {required} threads.")
         bound = declared_shape(kernel, "maxntid") or MAX_BLOCK

@@ -16,7 +16,7 @@ from helpers.cuda.diagnostics import compiler_warnings
 from helpers.cuda.shapes import Shape
 from helpers.cuda.signature import parameter_names
 from helpers.cuda.source import Source
-from helpers.cuda.tensor_maps import NBYTES, TensorMap
+from helpers.cuda.tensor_maps import TensorMap
 from helpers.cuda.variables import GpuModule, Variables, gpu_module, unfilled_warnings
 from helpers.dispatch import EMULATED_ARCH, gpu_for
 from helpers.emulation import emulate
@@ -222,8 +222,8 @@ class Kernel:
         image = self._image if self._arch_is_fixed else self._image_for(EMULATED_ARCH)
         limits = hardware.generation(image.sm) if self._arch_is_fixed else hardware.ROOMIEST
         shapes.check_fit(image, block[0] * block[1] * block[2], shared, limits)
-        named = [  # the emulator has no TMA, and says so at the instruction that would use a map
-            (parameter.name, bytes(NBYTES) if isinstance(value, TensorMap) else value)
+        named = [
+            (parameter.name, value.emulated() if isinstance(value, TensorMap) else value)
             for parameter, value in zip(self._parameters, values, strict=True)
         ]
         self._variables.move_to_emulator(image.build.ptx)

@@ -7,13 +7,24 @@ import torch
 from cuda.bindings import driver as cuda
 
 from helpers.cuda import driver
+from helpers.emulation import Described
 from helpers.errors import LimitError
+from ptxemu import tensor_map
 
 NBYTES = 128
 LONGEST_SIDE = 256  # of a box
 MOST_DIMENSIONS = 5
 _SWIZZLES = {0: "NONE", 32: "32B", 64: "64B", 128: "128B"}
-_TYPES = {1: "UINT8", 2: "UINT16", 4: "UINT32", 8: "UINT64"}  # a copy cares only for the size
+# The driver's name and PTX's. A copy cares only for the size, but a reduction for the type.
+_TYPES: dict[object, tuple[str, str]] = {
+    torch.float16: ("FLOAT16", "f16"),
+    torch.bfloat16: ("BFLOAT16", "bf16"),
+    torch.float32: ("FLOAT32", "f32"),
+    torch.float64: ("FLOAT64", "f64"),
+    torch.int32: ("INT32", "s32"),
+    torch.int64: ("INT64", "s64"),
+    **{size: (f"UINT{8 * size}", f"u{8 * size}") for size in (1, 2, 4, 8)},
+}
 
 
 class TensorMap:
@@ -34,7 +45,16 @@ class TensorMap:
             raise LimitError("TMA needs a tensor that starts at a multiple of 16 bytes.")
 
     def __bytes__(self) -> bytes:
-        return _encode(self.device.index, self.tensor.data_ptr(), *self._layout)
+        return _encode(self.device.index, self.tensor.data_ptr(), self._type[0], *self._layout)
+
+    @property
+    def _type(self) -> tuple[str, str]:
+        return _TYPES.get(self.tensor.dtype) or _TYPES[self.tensor.element_size()]
+
+    def emulated(self) -> Described:
+        shape, strides, itemsize, box, swizzle = self._layout
+        steps = [itemsize * step for step in _outer_strides(shape, strides)]
+        return Described(self.tensor, tensor_map.encode(shape, steps, box, self._type[1], swizzle))
 
 
 Sizes = tuple[int, ...]
@@ -70,12 +90,19 @@ def _outer_strides(shape: Sizes, strides: Sizes) -> list[int]:
 
 @lru_cache(maxsize=256)
 def _encode(
-    index: int, address: int, shape: Sizes, strides: Sizes, itemsize: int, box: Sizes, swizzle: int
+    index: int,
+    address: int,
+    type: str,
+    shape: Sizes,
+    strides: Sizes,
+    itemsize: int,
+    box: Sizes,
+    swizzle: int,
 ) -> bytes:
     with driver.on_device(index):
         encoded = driver.ok(
             cuda.cuTensorMapEncodeTiled(
-                getattr(cuda.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{_TYPES[itemsize]}"),
+                getattr(cuda.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{type}"),
                 len(shape),
                 address,
                 [cuda.cuuint64_t(size) for size in reversed(shape)],

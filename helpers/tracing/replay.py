@@ -14,6 +14,7 @@ from ptxemu.arguments import overlapping
 from ptxemu.datatypes import WARP, Array
 from ptxemu.errors import Dim3
 from ptxemu.machine.memory import Memory
+from ptxemu.machine.special import block_number
 from ptxemu.observers.observer import Observer
 from ptxemu.observers.recorders import Enough, RequestRecorder, TouchRecorder
 from ptxemu.observers.requests import Request, SiteKey
@@ -51,7 +52,7 @@ _latest: WeakKeyDictionary["Replay", RequestRecorder] = WeakKeyDictionary()
 
 class Replay:
     def __init__(self, launch: ptxemu.Launch) -> None:
-        self.grid, self.warps = launch.grid, launch.warps_per_block
+        self.grid, self.warps, self._cluster = launch.grid, launch.warps_per_block, launch.cluster
         self.size = sum(memory.size for memory, _ in overlapping(launch.arguments))
         self.size += launch.heap.size if launch.heap else 0
         self._saved = launch.copy() if self.size <= SAVED_BYTES else None
@@ -74,7 +75,7 @@ class Replay:
             0 <= i < n for i, n in zip(block, self.grid, strict=False)
         ):
             i, j, k = (*block, 0, 0)[:3]
-            return i + x * (j + y * k)
+            return block_number((i, j, k), self.grid, self._cluster)
         raise IndexError(f"There is no block {block} in a grid of {self.grid}.")
 
     def requests(

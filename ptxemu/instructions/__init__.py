@@ -6,6 +6,8 @@ from ptxemu.instructions import (  # noqa: F401
     atomic,
     barrier,
     bits,
+    bulk,
+    cluster,
     compare,
     control,
     convert,
@@ -17,5 +19,6 @@ from ptxemu.instructions import (  # noqa: F401
     move,
     simd,
     warp,
+    wgmma,
     wmma,
 )

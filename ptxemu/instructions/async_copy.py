@@ -19,8 +19,6 @@ from ptxemu.syntax.tree import Unsupported
 @opcode("cp")
 def async_copy(d: Decoder) -> Step:
     d.need("async")
-    if "bulk" in d.modifiers:
-        raise Unsupported("it does not have Hopper's bulk copies (TMA)")
     if d.flag("mbarrier"):
         return arrive_after_copies(d)
     form = d.take("commit_group", "wait_group", "wait_all")

@@ -26,6 +26,7 @@ _SERIAL: dict[str, Callable[..., int]] = {
     "inc": lambda old, limit: 0 if old >= limit else old + 1,
     "dec": lambda old, limit: limit if old == 0 or old > limit else old - 1,
 }
+OPERATIONS = (*_UFUNCS, "inc", "dec")  # those that need no result
 LONG_QUEUE = 64
 
 
@@ -38,7 +39,7 @@ def atomic(d: Decoder) -> Step:
     )
     d.take(*SCOPES)
     take_cache_hints(d)
-    space, name = take_space(d, "global", "shared", "shared::cta"), d.need(*_UFUNCS, *_SERIAL)
+    space, name = take_space(d), d.need(*_UFUNCS, *_SERIAL)
     type = d.type(*BITS, "u32", "s32", "u64", "s64", *(FLOATS if name == "add" else ()))
     if type.element.bits == 16 and name == "add":
         d.need("noftz")
@@ -50,7 +51,7 @@ def atomic(d: Decoder) -> Step:
         result = None
         for part in port.open(group):
             mask = part.pattern.mask
-            old = _update(part, name, type, [mask.pick(read(group)) for read in readers])
+            old = update(part, name, type, [mask.pick(read(group)) for read in readers])
             if write:
                 result = (
                     mask.spread(old)
@@ -63,7 +64,7 @@ def atomic(d: Decoder) -> Step:
     return step
 
 
-def _update(part: Part, name: str, type: Type, operands: list[Array]) -> Array:
+def update(part: Part, name: str, type: Type, operands: list[Array]) -> Array:
     """Apply the operation, and return what each thread found."""
     items = part.items(type.size).view(type.dtype)
     indices = part.pattern.active_indices(part.region, type.size)

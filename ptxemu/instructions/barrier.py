@@ -1,12 +1,11 @@
-"""Barriers of a block, with and without a vote, and `__syncwarp`."""
+"""Barriers of a cluster, and of a block with and without a vote, and `__syncwarp`."""
 
 from collections.abc import Callable
 
 from ptxemu.datatypes import PRED, U32, Array
 from ptxemu.program.decoder import Decoder
-from ptxemu.program.instruction import Barrier, Collective
+from ptxemu.program.instruction import Action, Barrier, ClusterWait, Collective
 from ptxemu.program.table import opcode
-from ptxemu.syntax.tree import Unsupported
 
 _TALLIES: dict[str, Callable[[Array, Array], Array]] = {
     "popc": lambda ayes, voters: ayes,
@@ -16,9 +15,13 @@ _TALLIES: dict[str, Callable[[Array, Array], Array]] = {
 
 
 @opcode("bar", "barrier")
-def barrier(d: Decoder) -> Barrier | Collective:
+def barrier(d: Decoder) -> Action:
     if d.flag("cluster"):
-        raise Unsupported("it has no thread block clusters")
+        d.flag("aligned")
+        instruction, releases = d.instruction, d.take("acquire", "release", "relaxed") != "relaxed"
+        if d.need("arrive", "wait") == "wait":
+            return ClusterWait()
+        return lambda group: group.batch.cluster_barrier.arrive(group, instruction, releases)
     if d.flag("warp"):
         d.need("sync")
         return Collective(d.source(U32), [], [], lambda group, members: [], orders_memory=True)

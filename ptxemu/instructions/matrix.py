@@ -1,4 +1,4 @@
-"""The tensor-core instructions: mma.sync, ldmatrix and movmatrix.
+"""The tensor-core instructions: mma.sync, ldmatrix, stmatrix and movmatrix.
 
 Products are summed in float64. A float32 result is then truncated, as the hardware's is, but the
 hardware also drops the low bits of each term, so the last bits can differ.
@@ -18,6 +18,7 @@ from ptxemu.datatypes import (
     TYPES,
     U32,
     U64,
+    UNITS,
     WARP,
     Array,
     Type,
@@ -163,15 +164,15 @@ def mma(d: Decoder) -> Collective:
     result, a, b, c = d.type(*sums), d.type(*factors), d.type(*factors), d.type(*sums)
     return multiply_accumulate(
         d,
-        _fragment(a, (m, k), "a"),
-        _fragment(b, (k, n), "b"),
-        _fragment(c, (m, n), "c"),
-        _fragment(result, (m, n), "c"),
+        fragment(a, (m, k), "a"),
+        fragment(b, (k, n), "b"),
+        fragment(c, (m, n), "c"),
+        fragment(result, (m, n), "c"),
     )
 
 
 @cache
-def _fragment(type: Type, shape: tuple[int, int], role: str) -> Fragment:
+def fragment(type: Type, shape: tuple[int, int], role: str) -> Fragment:
     if role == "c":
         return Fragment(type, shape, layouts.mma_c)
     return Fragment(
@@ -213,6 +214,34 @@ def load_matrix(d: Decoder) -> Collective:
         return to_registers([rows])
 
     return Collective(None, [], outputs, apply, addressing=gives_a_row)
+
+
+@opcode("stmatrix")
+def store_matrix(d: Decoder) -> Collective:
+    need_whole_warp(d)
+    d.need("m8n8")
+    d.need("b16")
+    count, trans = int(d.need("x1", "x2", "x4")[1]), d.flag("trans")
+    space = take_space(d, "shared", "shared::cta")
+    port = Port(d.instruction, "store", space, 16, *d.address(), matrix=True)
+    gives_a_row, holders = 8 * count > LANES, np.argsort(_places(trans), axis=None)
+
+    def to_rows(registers: Sequence[Array]) -> list[Array]:
+        words = across_lanes(stack([*registers, *registers[:1] * (4 - count)])).swapaxes(2, 3)
+        matrices = split(words, np.uint16).reshape(*words.shape[:3], 64).take(holders, axis=3)
+        return [join(matrices.reshape(*words.shape[:2], WARP, 8), UNITS[16])]
+
+    def apply(group: Group, members: Array, *registers: Array) -> list[Array]:
+        (rows,), mask = to_rows(registers), group.mask.where(gives_a_row)
+        assert mask
+        for part in port.open(group, mask, None, rows):
+            part.write(rows)
+        if any(marks := group.marks_of(port.instruction.sources)):
+            marked = rearranged(to_bytes(marks, 4), to_rows, 4)
+            group.batch.undefined.store(group.part(mask), port, None, marked)
+        return []
+
+    return Collective(None, d.sources(U32, count), [], apply, addressing=gives_a_row)
 
 
 @opcode("movmatrix")

@@ -1,72 +1,107 @@
-"""mbarrier: a barrier kept in a word of shared memory, behind `cuda::barrier` and `cuda::pipeline`.
+"""mbarrier: a barrier kept in a word of shared memory, which counts arrivals and bytes.
 
-The word's layout is the emulator's own: the phase, the arrivals that a phase takes, and those that
-this phase still needs. To the race checker, an arrival is an atomic and a wait is a poll.
+To the race checker, an arrival is an atomic and a wait is a poll.
 """
-
-from functools import partial
 
 import numpy as np
 
-from ptxemu.datatypes import PRED, U32, U64, Array
-from ptxemu.instructions.atomic import serially
+from ptxemu.datatypes import PRED, U32, U64, WARP, Array, uniform
 from ptxemu.instructions.memory import take_space
 from ptxemu.machine.access import Port
 from ptxemu.machine.group import Group
+from ptxemu.machine.mbarriers import COUNT, PHASE, fresh_words, places_of
 from ptxemu.program.decoder import Decoder
 from ptxemu.program.instruction import Reader, Step
 from ptxemu.program.table import opcode
 
-_PHASE, _EXPECTED, _COUNT = 63, 32, (1 << 20) - 1
+_ZERO = uniform(0, np.int64)
+_ARRIVALS, _WAITS = ("arrive", "arrive_drop"), ("test_wait", "try_wait")
 
 
 def _port(d: Decoder, kind: str) -> Port:
     d.need("b64")
-    d.take("acquire" if kind == "load" else "release")
-    d.take("cta")
+    d.take("acquire" if kind == "load" else "release", "relaxed")
+    d.take("cta", "cluster")
     d.instruction.strong, d.instruction.polls = kind != "store", kind == "load"
-    return Port(d.instruction, kind, take_space(d, "shared", "shared::cta"), 8, *d.address())
+    space = take_space(d, "shared", "shared::cta", "shared::cluster")
+    return Port(d.instruction, kind, space, 8, *d.address())
 
 
-def _arrived(drops: bool, word: int, count: int) -> int:
-    phase, expected = word >> _PHASE, ((word >> _EXPECTED) - drops * count) & _COUNT
-    pending = (word - count) & _COUNT
-    if count and not pending:
-        phase, pending = 1 - phase, expected
-    return phase << _PHASE | expected << _EXPECTED | pending
-
-
-def _arrive(group: Group, port: Port, count: Reader, drops: bool = False) -> Array:
-    """Each thread's view of the word before its arrival."""
-    found = np.zeros((1, 1, 1), np.uint64)
+def _update(group: Group, port: Port, arrivals: Array, nbytes: Array, drops: bool = False) -> Array:
+    """Each thread's view of the word before its turn."""
+    batch, found = group.batch, np.zeros((1, 1, 1), np.uint64)
     for part in port.open(group):
-        mask, indices = part.pattern.mask, part.pattern.active_indices(part.region, 8)
-        old = serially(partial(_arrived, drops), part.items(8), indices, [mask.pick(count(group))])
-        found = found | mask.spread(old)
+        mask, words, last = part.pattern.mask, [], None
+        counts = (mask.pick(each).tolist() for each in (arrivals, nbytes))
+        for position, place, *amounts in zip(
+            mask.positions.tolist(), places_of(part), *counts, strict=True
+        ):
+            turn = position // WARP, place, batch.mbarriers.phases.get(place)
+            if batch.launch.program.is_hopper and turn != last:
+                last, (block, warp) = turn, divmod(position // WARP, batch.shape[1])
+                thread = block, warp, position % WARP
+                batch.mbarriers.require(place, group, port.instruction, thread)
+                for observer in batch.observers:
+                    observer.on_arrival(port.instruction, thread, place)
+            words.append(batch.mbarriers.update(place, *amounts, drops))
+        found = found | mask.spread(np.array(words, np.uint64))
     return found
 
 
 @opcode("mbarrier")
 def mbarrier(d: Decoder) -> Step:
-    form = d.need("init", "inval", "arrive", "arrive_drop", "test_wait", "pending_count")
+    form = d.need("init", "inval", *_ARRIVALS, *_WAITS, "expect_tx", "complete_tx", "pending_count")
     if form == "pending_count":
         d.need("b64")
-        return d.compute(lambda word: word & _COUNT, U32, U64)
+        return d.compute(lambda word: word & COUNT, U32, U64)
     if form in ("init", "inval"):
-        port, count = _port(d, "store"), d.source(U32, "0" if form == "inval" else None)
-        return lambda group: port.store(group, count(group) * np.uint64(1 << _EXPECTED | 1))
-    if form == "test_wait":
-        return _test_wait(d)
+        return _initialise(_port(d, "store"), d.source(U32, "0" if form == "inval" else None))
+    if form in _WAITS:
+        return _wait(d)
+    if form not in _ARRIVALS:
+        port, nbytes, sign = _port(d, "atomic"), d.source(U32), 1 if form == "expect_tx" else -1
+
+        def step(group: Group) -> None:
+            _update(group, port, _ZERO, sign * nbytes(group).astype(np.int64))
+
+        return step
     d.take("noComplete")
+    expects, drops = d.flag("expect_tx"), form == "arrive_drop"
     write, port = d.target(U64), _port(d, "atomic")
-    count = d.source(U32, None if d.operands else "1")
-    return lambda group: write(group, _arrive(group, port, count, drops=form == "arrive_drop"))
+    count = d.source(U32, None if d.operands and not expects else "1")
+    announced = d.source(U32, None if expects else "0")
+    return lambda group: write(group, _update(group, port, count(group), announced(group), drops))
 
 
-def _test_wait(d: Decoder) -> Step:
+def _initialise(port: Port, count: Reader) -> Step:
+    def step(group: Group) -> None:
+        words = fresh_words(count(group))
+        for part in port.open(group, values=words):
+            part.write(words)
+            group.batch.mbarriers.initialise(part)
+
+    return step
+
+
+def _wait(d: Decoder) -> Step:
     write, port, by_parity = d.target(PRED), _port(d, "load"), d.flag("parity")
-    read, shift = (d.source(U32), 0) if by_parity else (d.source(U64), _PHASE)
-    return lambda group: write(group, port.load(group) >> _PHASE != (read(group) >> shift) & 1)
+    read, shift = (d.source(U32), 0) if by_parity else (d.source(U64), PHASE)
+    del d.operands[:1]  # how long `try_wait` may sleep
+
+    def step(group: Group) -> None:
+        result = uniform(False, bool)
+        for part in port.open(group):
+            mask = part.pattern.mask
+            over = part.read(8) >> PHASE != (read(group) >> shift) & 1
+            result = np.where(mask.bits, over, result)
+            if failed := mask.where(~over):
+                group.batch.mbarriers.note_failure(group.blame(port.instruction), part, failed)
+            if passed := mask.where(over):
+                for observer in group.batch.observers:
+                    observer.on_phase_seen(part, passed)
+        write(group, result)
+
+    return step
 
 
 def arrive_after_copies(d: Decoder) -> Step:
@@ -76,6 +111,6 @@ def arrive_after_copies(d: Decoder) -> Step:
     port = _port(d, "atomic")
 
     def step(group: Group) -> None:
-        _arrive(group, port, count)
+        _update(group, port, count(group), _ZERO)
 
     return step

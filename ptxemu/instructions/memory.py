@@ -9,7 +9,7 @@ from ptxemu.program.instruction import Step
 from ptxemu.program.table import opcode
 from ptxemu.syntax.tree import Unsupported
 
-SCOPES = ("cta", "gpu", "sys")
+SCOPES = ("cta", "cluster", "gpu", "sys")
 _TYPES = (*BYTES, *BITS, *INTEGERS, "f32", "f64")
 _EVICTION = ("evict_normal", "evict_unchanged", "evict_first", "evict_last", "no_allocate")
 _L2_EVICTION = tuple(f"L2::{policy}" for policy in _EVICTION[:4])
@@ -82,7 +82,12 @@ def do_nothing(group: Group) -> None:
 def fence(d: Decoder) -> Step:
     """Every store is visible at once here. The race checker knows that a GPU's are not."""
     d.take("sc", "acq_rel", "acquire", "release")
-    scope = d.need(*SCOPES, "gl")
+    if d.flag("proxy"):
+        return _proxy_fence(d)
+    d.take("sync_restrict::shared::cta", "sync_restrict::shared::cluster")
+    only_barriers, scope = d.flag("mbarrier_init"), d.need(*SCOPES, "gl")
+    if only_barriers:
+        return do_nothing
 
     def step(group: Group) -> None:
         for observer in group.batch.observers:
@@ -91,10 +96,25 @@ def fence(d: Decoder) -> Step:
     return step
 
 
+def _proxy_fence(d: Decoder) -> Step:
+    kind = d.need("async", "async::generic", "alias", "tensormap::generic")
+    covers_shared = kind.startswith("async") and not d.flag("global")
+    d.take("shared::cta", "shared::cluster")
+    d.take("sync_restrict::shared::cta", "sync_restrict::shared::cluster")
+    d.take(*SCOPES)
+    d.operands.clear()  # a tensor map's place
+
+    def step(group: Group) -> None:
+        for observer in group.batch.observers:
+            observer.on_proxy_fence(group.mask)
+
+    return step if covers_shared else do_nothing
+
+
 @opcode("prefetch", "prefetchu")
 def prefetch(d: Decoder) -> Step:
-    take_space(d, "global", "local")
-    d.need("L1", "L2", *_L2_EVICTION)
+    take_space(d, "global", "local", "const", "param")
+    d.need("L1", "L2", "tensormap", *_L2_EVICTION)
     d.next()
     return do_nothing
 

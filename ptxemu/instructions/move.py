@@ -14,6 +14,7 @@ SPACES = (
     "global",
     "shared",
     "shared::cta",
+    "shared::cluster",
     "local",
     "const",
     "param",
@@ -66,7 +67,7 @@ def convert_address(d: Decoder) -> Step:
 
 @opcode("isspacep")
 def is_in_space(d: Decoder) -> Step:
-    space = d.need("global", "shared", "shared::cta", "local").partition("::")[0]
+    space = d.need("global", "shared", "shared::cta", "shared::cluster", "local").partition("::")[0]
     if space == "global":
         return d.compute(lambda address: address >= 3 * GLOBAL_WINDOW, PRED, U64)
     return d.compute(lambda address: address - GENERIC_BASE[space] < GLOBAL_WINDOW, PRED, U64)

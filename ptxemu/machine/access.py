@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ptxemu.datatypes import UNITS, Array, uniform
 from ptxemu.machine.address_faults import address_fault
+from ptxemu.machine.clusters import owners_of
 from ptxemu.machine.masks import Mask
 from ptxemu.machine.patterns import Pattern, as_addresses
 from ptxemu.machine.regions import GENERIC_BASE, Region
@@ -115,6 +116,19 @@ class Port:
     def locate(self, group: Group, mask: Mask, register: Array | None = None) -> list[Access]:
         """`register`, if given, holds whole generic addresses."""
         register, shift = self.operand(group) if register is None else (register, 0)
+        if group.batch.launch.program.maps_addresses and self._may_be_remote:
+            addresses = as_addresses(register) + shift
+            if found := owners_of(group, mask, self.instruction, addresses):
+                return [
+                    _in_blocks(each, found[1]) for each in self._locate(group, mask, found[0], 0)
+                ]
+        return self._locate(group, mask, register, shift)
+
+    @property
+    def _may_be_remote(self) -> bool:
+        return self.space is None or "shared::cluster" in self.instruction.opcode
+
+    def _locate(self, group: Group, mask: Mask, register: Array, shift: int) -> list[Access]:
         pattern, lowest = group.batch.memory.patterns.find(register, mask)
         if part := self._part(group, pattern, lowest + shift):
             return [Access(self, part.region.space, pattern, lowest + shift, [part])]
@@ -151,3 +165,15 @@ class Port:
                 together = together.union(part.pattern.mask)
             accesses.append(Access(self, space, *patterns.find(addresses, together), parts))
         return accesses
+
+
+def _in_blocks(access: Access, owners: Array) -> Access:
+    """The same access, to the shared memory of these blocks."""
+
+    def moved(pattern: Pattern) -> Pattern:
+        return Pattern(pattern.distances, pattern.span, pattern.mask, owners)
+
+    if access.space != "shared":
+        return access
+    parts = [replace(part, pattern=moved(part.pattern)) for part in access.parts]
+    return replace(access, pattern=moved(access.pattern), parts=parts)

@@ -10,13 +10,15 @@ import numpy as np
 from ptxemu.datatypes import WARP, Array, squeezed
 from ptxemu.errors import Dim3, KernelError
 from ptxemu.machine.masks import Mask, MaskTable, Thread
-from ptxemu.machine.special import SPECIAL_REGISTERS, coordinates
+from ptxemu.machine.special import SPECIAL_REGISTERS, block_coordinates, coordinates
 from ptxemu.program.instruction import Instruction
 from ptxemu.syntax.names import CELL_NAME
 
 if TYPE_CHECKING:
     from ptxemu.launching import Launch
+    from ptxemu.machine.clusters import ClusterBarrier
     from ptxemu.machine.console import Console
+    from ptxemu.machine.mbarriers import Mbarriers
     from ptxemu.machine.memory import Memory
     from ptxemu.machine.watchdog import Watchdog
     from ptxemu.observers.observer import Observer
@@ -24,7 +26,10 @@ if TYPE_CHECKING:
 
 
 class Batch:
-    undefined: Tracker  # while a scheduler runs it
+    # While a scheduler runs it:
+    undefined: Tracker
+    mbarriers: Mbarriers
+    cluster_barrier: ClusterBarrier
 
     def __init__(
         self,
@@ -57,7 +62,11 @@ class Batch:
         return self._special[name]
 
     def block_index(self, thread: Thread) -> Dim3:
-        return coordinates(self.blocks[thread[0]], self.launch.grid)
+        return block_coordinates(self.blocks[thread[0]], self.launch)
+
+    def thread_at(self, position: int) -> Thread:
+        """From its index in the flattened shape."""
+        return *divmod(position // WARP, self.shape[1]), position % WARP
 
     def thread_index(self, thread: Thread) -> Dim3:
         return coordinates(thread[1] * WARP + thread[2], self.launch.block)
@@ -71,7 +80,7 @@ class Batch:
 
     def block_name(self, number: int) -> str:
         """`number` counts through the grid, not the batch."""
-        return _index_name(coordinates(number, self.launch.grid), self.launch.grid)
+        return _index_name(block_coordinates(number, self.launch), self.launch.grid)
 
     def fault(
         self,

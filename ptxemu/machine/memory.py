@@ -163,7 +163,8 @@ class Memory:
             low_bits = (buffers[first].offset - starts[first]) % ALLOCATION_ALIGNMENT
             region = self._add_global("global", memory, extents, self._first_free + first, low_bits)
             values |= {
-                i: (region.base + start).to_bytes(8, "little") for i, start in starts.items()
+                i: (region.base + start).to_bytes(8, "little") + buffers[i].suffix
+                for i, start in starts.items()
             }
         for i, parameter in enumerate(self.launch.program.entry.parameters):
             data, window = np.frombuffer(values[i], np.uint8), self._first_free + len(arguments) + i

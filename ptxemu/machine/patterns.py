@@ -22,10 +22,13 @@ SAMPLES = 61
 
 
 class Pattern:
-    def __init__(self, distances: Array, span: int, mask: Mask) -> None:
+    def __init__(
+        self, distances: Array, span: int, mask: Mask, owners: Array | None = None
+    ) -> None:
         self.distances = distances  # an idle lane's is some active lane's
         self.span = span
         self.mask = mask
+        self.owners = owners  # the block whose shared memory each lane means, if not its own
         self._memo: dict[Hashable, Any] = {}
 
     @cached_property
@@ -34,7 +37,7 @@ class Pattern:
 
     @property
     def same_in_every_block(self) -> bool:
-        return self.distances.shape[0] == 1 == self.mask.bits.shape[0]
+        return self.distances.shape[0] == 1 == self.mask.bits.shape[0] and self.owners is None
 
     def memo(self, key: Hashable, compute: Callable[..., T], *arguments: Any) -> T:
         if key not in self._memo:
@@ -53,7 +56,10 @@ class Pattern:
 def _indices(pattern: Pattern, region: Region, width: int) -> Array:
     indices, shape = pattern.distances >> (width.bit_length() - 1), pattern.mask.shape
     if region.space == "shared":
-        return indices + np.arange(shape[0]).reshape(-1, 1, 1) * (region.stride // width)
+        own = np.arange(shape[0]).reshape(-1, 1, 1)
+        return indices + (own if pattern.owners is None else pattern.owners) * (
+            region.stride // width
+        )
     if region.space == "local":
         return indices + np.arange(pattern.mask.table.size).reshape(shape) * (
             region.stride // width

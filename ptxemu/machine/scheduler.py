@@ -6,10 +6,12 @@ from ptxemu.errors import KernelError
 from ptxemu.machine import calls, collectives
 from ptxemu.machine.barriers import Barriers, deadlock
 from ptxemu.machine.batch import Batch
+from ptxemu.machine.clusters import ClusterBarrier
 from ptxemu.machine.group import Group, fresh_registers
 from ptxemu.machine.masks import Mask
+from ptxemu.machine.mbarriers import Mbarriers
 from ptxemu.program.flow import Loop, Node
-from ptxemu.program.instruction import Barrier, Branch, Call, Collective, Return
+from ptxemu.program.instruction import Barrier, Branch, Call, ClusterWait, Collective, Return
 from ptxemu.undefined.tracker import Tracker
 
 Groups = dict[tuple[int, ...], Group]
@@ -28,6 +30,7 @@ class Scheduler:
         batch, observers = self.batch, self.batch.observers
         batch.undefined = tracker = Tracker(batch)
         batch.observers = [*observers, tracker]
+        batch.mbarriers, batch.cluster_barrier = Mbarriers(batch), ClusterBarrier(batch)
         try:
             self._run()
         except KernelError as error:
@@ -38,7 +41,8 @@ class Scheduler:
             for message, read in tracker.origins.warnings:
                 batch.launch.warn("undefined", message, read.file, read.line)
             batch.observers = observers
-            del batch.undefined  # it refers to the batch, and would keep its memory alive
+            # They refer to the batch, and would keep its memory alive.
+            del batch.undefined, batch.mbarriers, batch.cluster_barrier
 
     def _run(self) -> None:
         kernel = self.batch.launch.program.entry
@@ -78,6 +82,8 @@ class Scheduler:
             self._release([group], collectives.run_if_ready(group))
         elif isinstance(action, Barrier):
             self._release([group], self.barriers.pass_if_all_here(group))
+        elif isinstance(action, ClusterWait):
+            self._release([group], self.batch.cluster_barrier.complete([group]))
         elif node.closes:
             self._go_round(group, node.closes)
         else:
@@ -124,6 +130,8 @@ class Scheduler:
         if group.frames and not action.whole_thread:
             self._send(group, calls.leave(group))
             return
+        for observer in self.batch.observers:
+            observer.on_exit(group.mask)
         self.batch.alive = self.batch.alive.without(group.mask) or self.batch.alive
         self.batch.watchdog.note_progress()
 
@@ -143,15 +151,18 @@ class Scheduler:
 
     def _wake(self) -> bool:
         """Nothing can run. Complete what the waiting threads allow; False if all have exited."""
-        for complete in (collectives.run_parked, self.barriers.complete):
+        cluster = self.batch.cluster_barrier
+        for complete in (collectives.run_parked, self.barriers.complete, cluster.complete):
             waiting = [self.parked[key] for key in sorted(self.parked)]
             if passed := complete(waiting):
                 self.parked = {}
                 self._release(waiting, passed)
                 break
+        else:
+            self.batch.mbarriers.check_progress(self.spinning.values())
         spinning, self.spinning = self.spinning, {}
         for group in spinning.values():
             self._send(group, group.node)
         if self.parked and not self.ready:
-            raise deadlock(waiting)
+            raise cluster.deadlock(waiting) or deadlock(waiting)
         return bool(self.ready)

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING
 from ptxemu.datatypes import Array
 
 if TYPE_CHECKING:
-    from ptxemu.machine.access import Access
+    from ptxemu.machine.access import Access, Part
     from ptxemu.machine.batch import Batch
-    from ptxemu.machine.masks import Mask
+    from ptxemu.machine.masks import Mask, Thread
+    from ptxemu.machine.mbarriers import Place
+    from ptxemu.machine.transfers import Transfer
     from ptxemu.program.flow import Node
+    from ptxemu.program.instruction import Instruction
 
 
 class Observer:
@@ -46,6 +49,33 @@ class Observer:
 
     def on_wait(self, mask: Mask, pending: int) -> None:
         """Threads have waited for all but their `pending` newest groups of copies."""
+
+    def on_group(self, mask: Mask, kind: str, pending: int | None) -> None:
+        """`on_commit` (if `pending` is None) or `on_wait`, for bulk copies or wgmmas."""
+
+    def on_transfer(self, transfer: Transfer) -> None:
+        """A thread has started an asynchronous operation on shared memory."""
+
+    def on_proxy_fence(self, mask: Mask) -> None:
+        """Threads have let transfers see the stores that they know of."""
+
+    def on_arrival(self, instruction: Instruction, thread: Thread, barrier: Place) -> None:
+        """In a Hopper kernel, a warp is about to arrive at an mbarrier, or announce bytes to it."""
+
+    def on_phase(self, barrier: Place) -> None:
+        """An mbarrier has completed a phase."""
+
+    def on_phase_seen(self, barriers: Part, passed: Mask) -> None:
+        """Of the threads that tested mbarriers, these found their phase complete."""
+
+    def on_cluster_arrival(self, mask: Mask, releases: bool) -> None:
+        """Threads have arrived at their cluster's barrier, and perhaps published their stores."""
+
+    def on_cluster_wait(self, mask: Mask) -> None:
+        """Threads have passed their cluster's barrier."""
+
+    def on_exit(self, mask: Mask) -> None:
+        """Threads are leaving the kernel."""
 
     def on_end(self) -> None:
         """The launch is over, with or without a fault. Its memory must not be kept alive."""

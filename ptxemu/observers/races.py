@@ -29,6 +29,8 @@ from ptxemu.program.instruction import Instruction
 from ptxemu.program.linker import Program
 from ptxemu.program.roles import roles_of
 
+_CLUSTER_BARRIER = 16  # to the clocks, it is one more after a block's own
+
 
 class RaceChecker(Observer):
     """Watches one launch. With `warns`, a race is a warning, and the launch goes on."""
@@ -89,6 +91,16 @@ class RaceChecker(Observer):
         if scope != "cta" and self._roles.listens:
             self._signals.fence(mask)
 
+    def on_cluster_arrival(self, mask: Mask, releases: bool) -> None:
+        if releases:
+            self._clocks.arrive(_CLUSTER_BARRIER, mask.in_warp)
+            self._signals.fence(mask)
+        self._signals.note_cluster(mask, self.batch.launch.cluster_size, releases=True)
+
+    def on_cluster_wait(self, mask: Mask) -> None:
+        self._clocks.leave(_CLUSTER_BARRIER, mask.in_warp)
+        self._signals.note_cluster(mask, self.batch.launch.cluster_size, releases=False)
+
     def on_commit(self, mask: Mask) -> None:
         self._copies.commit(mask)
 
@@ -98,7 +110,7 @@ class RaceChecker(Observer):
 
     def on_access(self, access: Access) -> None:
         port, roles = access.port, self._roles
-        if access.space not in ("shared", "global"):
+        if access.space not in ("shared", "global") or access.pattern.owners is not None:
             return
         instruction, kind = port.instruction, port.kind
         if kind == "async":
@@ -120,7 +132,7 @@ class RaceChecker(Observer):
         opcode, acquires = instruction.opcode, instruction in roles.listens
         if opcode.startswith("cp.async.mbarrier"):
             self._copies.tie(access, self._clocks.now)
-        elif opcode.startswith("mbarrier.test_wait"):
+        elif opcode.startswith(("mbarrier.test_wait", "mbarrier.try_wait")):
             for touch in self._copies.finish_tied(access):
                 self._ledger(touch).add(touch, touch.footprint)
         if access.space == "global" and (releases or acquires):

@@ -78,6 +78,15 @@ class Signals:
         self._log.append(_Event(*where, self._clocks.now, acquires, known, self._fenced))
         self._clocks.now += 1
 
+    def note_cluster(self, mask: Mask, size: int, releases: bool) -> None:
+        """A cluster's barrier is like a flag that all of it sets and then reads. No tensor has the
+        address that stands for it."""
+        blocks = self._first_warp // self._warps + np.arange(mask.shape[0]).reshape(-1, 1, 1)
+        known = self._clocks.known(mask.in_warp) if releases else None
+        where = Pattern(blocks // size * WORD, 0, mask), 0, WORD, self._first_warp
+        self._log.append(_Event(*where, self._clocks.now, not releases, known, self._fenced))
+        self._clocks.now += 1
+
     def first_unordered(self, deeds: Sequence[Deed], warps: Sequence[int]) -> int | None:
         """The first of the deeds that is not ordered before what its warp in `warps` does now."""
         self._index()

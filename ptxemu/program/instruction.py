@@ -51,6 +51,11 @@ class Barrier:
 
 
 @dataclass
+class ClusterWait:
+    """The second half of a cluster's barrier. The first is a Step."""
+
+
+@dataclass
 class Collective:
     """Lanes of a warp run this together, as `apply(group, members, *inputs) -> outputs`.
 
@@ -67,7 +72,7 @@ class Collective:
     addressing: Array | None = None  # the lanes whose addresses are used, if not all
 
 
-Action = Step | Branch | Call | Return | Barrier | Collective
+Action = Step | Branch | Call | Return | Barrier | ClusterWait | Collective
 
 
 @dataclass(eq=False)

@@ -54,6 +54,24 @@ class Program:
     def entry(self) -> Routine:
         return self.routines[self.kernel]
 
+    @cached_property
+    def maps_addresses(self) -> bool:
+        """Whether an address may be in another block's shared memory."""
+        return any(instruction.name == "mapa" for instruction in self.instructions)
+
+    @cached_property
+    def is_hopper(self) -> bool:
+        """Whether anything but a block's own threads may touch its shared memory."""
+        words = {
+            word for instruction in self.instructions for word in instruction.opcode.split(".")
+        }
+        signals = "mbarrier::complete_tx::bytes" in words
+        return (
+            signals
+            or bool(words & {"wgmma", "bulk", "mapa"})
+            or "cluster" in self.kernel.directives
+        )
+
     def variables(self, *spaces: str) -> list[Variable]:
         return [s for s in self.symbols if isinstance(s, Variable) and s.space in spaces]
 
@@ -73,8 +91,11 @@ def link(ptx: str, entry: str, files: tuple[str, ...]) -> Program:
             named = module.scope.names.values()
             names = [f.name for f in named if isinstance(f, Function) and f.is_kernel]
             raise KernelError("launch", f"The PTX has no kernel {entry!r}. It has: {names}.")
-        if re.search(r"\.(explicitcluster|reqnctapercluster)", kernel.directives):
-            raise Unsupported("it has no thread block clusters")
+        if (
+            ".explicitcluster" in kernel.directives
+            and ".reqnctapercluster" not in kernel.directives
+        ):
+            raise Unsupported("a cluster's shape must be in the kernel, as __cluster_dims__")
         return _Linker(module, kernel, files).link()
     except Unsupported as reason:
         raise KernelError("unsupported", f"The emulator cannot run this PTX: {reason}.") from None

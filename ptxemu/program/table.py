@@ -12,12 +12,15 @@ Decode = Callable[[Decoder], Action]
 OPCODES: dict[str, list[tuple[Sequence[str], Decode]]] = defaultdict(list)
 
 
-def opcode(*names: str, types: Sequence[str] = ()) -> Callable[[Decode], Decode]:
-    """Make a function the decoder of these opcodes; with `types`, only on those types."""
+def opcode(
+    *names: str, types: Sequence[str] = (), only: Sequence[str] = ()
+) -> Callable[[Decode], Decode]:
+    """Make a function the decoder of these opcodes; with `types`, only on those types. With
+    `only`, it takes the forms that have one of those modifiers, ahead of any other decoder."""
 
     def register(decode: Decode) -> Decode:
         for name in names:
-            OPCODES[name].append((types, decode))
+            OPCODES[name].insert(0 if only else len(OPCODES[name]), (only or types, decode))
         return decode
 
     return register

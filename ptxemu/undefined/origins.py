@@ -99,6 +99,10 @@ class Origins:
         number = self._reads.setdefault(read, len(self._reads) + 1)
         return self._threads + (np.asarray(detail, np.int64) << _DETAIL) + (number << _READ)
 
+    def of(self, read: Read, details: Array, thread: Thread) -> Array:
+        """The origins of several things that one thread reads now."""
+        return int(self.new(read, 0)[0, thread[1], thread[2]]) + (details << _DETAIL)
+
     def report(self, origin: Array, lanes: Array, use: Instruction, outcome: str) -> None:
         """Warn of each read that these lanes' values came from. `outcome` follows "it"."""
         origin = origin * lanes

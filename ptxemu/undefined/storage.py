@@ -80,6 +80,19 @@ class Storage:
         np.bitwise_and.at(self._items(part, bits.itemsize), indices, part.pattern.mask.pick(~bits))
         self._grew = True
 
+    def marks_at(self, places: Array) -> Array | None:
+        """The marks of these bytes of the region's data, or None if all are defined."""
+        if self._complete or not np.count_nonzero(bits := self._bits.take(places, mode="wrap")):
+            return None
+        origins = 0 if self._origins is None else self._origins.take(places)
+        return (origins << 8 | bits.astype(np.int64)) * (bits != 0)
+
+    def define_bytes(self, places: Array, width: int) -> None:
+        if not self._complete:
+            self._spell_out()
+            self._bits.reshape(-1).view(UNITS[width])[places // width] = 0
+            self._grew = True
+
     def set_rows(self, threads: Array, size: int, bits: int) -> None:
         """Make the start of some threads' local memory defined (0) or unwritten (0xFF)."""
         self._bits[threads, :size] = bits

@@ -6,6 +6,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ptxemu.datatypes import UNITS, Array
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.regions import Region
@@ -30,8 +32,9 @@ from ptxemu.undefined.storage import Storage
 
 if TYPE_CHECKING:
     from ptxemu.machine.access import Access, Part, Port
+    from ptxemu.machine.bulk_sides import Side
     from ptxemu.machine.group import Group
-    from ptxemu.machine.masks import Mask
+    from ptxemu.machine.masks import Mask, Thread
     from ptxemu.program.linker import Routine
 
 _FOLLOWED = ("shared", "local")
@@ -151,10 +154,26 @@ class Tracker(Observer):
         marked, self._loaded = self._loaded, None
         return marked
 
-    def store(self, group: Group, port: Port, addresses: Array, marked: Array) -> None:
+    def store(self, group: Group, port: Port, addresses: Array | None, marked: Array) -> None:
         """Give marks to the bytes that a collective has just stored."""
         for access in port.locate(group, group.mask, addresses):
             self._store(access, marked)
+
+    def origins_in(
+        self, read: Instruction, reader: Thread, region: Region, places: Array
+    ) -> Array | None:
+        """For a transfer's read of these bytes of a shared array: each one's origin, or 0. None
+        if all are defined."""
+        if (marked := self.storage(region).marks_at(places)) is None:
+            return None
+        fresh = self.origins.of(Unwritten(read, region, False), places % region.stride, reader)
+        return np.where(marked > 0xFF, marked >> 8, fresh * (marked != 0))
+
+    def check_copied(self, copy: Instruction, issuer: Thread, source: Side) -> None:
+        if (found := self.origins_in(copy, issuer, source.region, source.places)) is not None:
+            origin = np.zeros(self.threads.shape, np.int64)
+            origin[issuer] = found[(found != 0).argmax()]
+            self.origins.report(origin, origin != 0, copy, "is sent on by a bulk copy")
 
     def _operands(self, access: Access) -> Array | None:
         port = access.port
