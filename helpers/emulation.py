@@ -19,7 +19,7 @@ from ptxemu.observers.observer import Observer
 
 
 class Described(NamedTuple):
-    """A parameter that is a tensor's address followed by more, as the emulator's tensor maps are."""
+    """A parameter that starts with a tensor's address, as the emulator's tensor maps do."""
 
     tensor: Tensor
     suffix: bytes

@@ -85,8 +85,8 @@ class _Operand:
                 return region
         given = Descriptor.of(bits)
         message = (
-            f"runs a wgmma whose {self.name} takes bytes {first:,} to {end - 1:,} of shared memory, "
-            f"which do not lie within one shared array. Its descriptor starts at byte "
+            f"runs a wgmma whose {self.name} takes bytes {first:,} to {end - 1:,} of shared "
+            "memory, which do not lie within one shared array. Its descriptor starts at byte "
             f"{given.start:,}, with a leading offset of {given.leading:,} bytes and a stride of "
             f"{given.stride:,}. A descriptor holds each of those divided by 16."
         )

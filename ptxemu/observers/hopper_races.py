@@ -5,7 +5,8 @@ left to `RaceChecker`.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import product
 
 import numpy as np
 
@@ -21,17 +22,16 @@ from ptxemu.machine.transfers import COPIES, WGMMA, Transfer, footprint_of
 from ptxemu.observers import hopper_race_faults as faults
 from ptxemu.observers.hopper_race_faults import Use
 from ptxemu.observers.knowledge import NOTHING, Knowledge, Warps
+from ptxemu.observers.ledger import CONFLICTS
 from ptxemu.observers.observer import Observer
 from ptxemu.program.instruction import Instruction
 from ptxemu.program.linker import Program
 from ptxemu.program.roles import roles_of
 
 Warp = tuple[int, int]
-_CONFLICTS = {
-    "load": ("store", "atomic"),
-    "atomic": ("store", "load"),
-    "store": ("store", "atomic", "load"),
-}
+_BySpan = dict[
+    tuple[int, int], dict[Hashable, Use]
+]  # by first and last byte, then by who and where
 
 
 def _warps(present: Array) -> list[Warp]:
@@ -54,7 +54,7 @@ class HopperRaces(Observer):
         super().on_batch(batch)
         self._size, self._warps = batch.launch.cluster_size, Warps()
         # By block and array, then by kind and whether they are plain: the latest of each use.
-        self._uses: dict[tuple[int, Region], dict[tuple[str, bool], dict[Hashable, Use]]] = {}
+        self._uses: dict[tuple[int, Region], dict[tuple[str, bool], _BySpan]] = {}
         self._gathering: dict[Hashable, Knowledge] = {}  # at each barrier, in its current phase
         self._released: dict[Place, Knowledge] = {}  # by each mbarrier's last phase
         self._counts: dict[Hashable, int] = defaultdict(int)  # of commits, and of cluster barriers
@@ -193,19 +193,23 @@ class HopperRaces(Observer):
             elif not any((use.block, warp) in known.done for warp in range(self.batch.shape[1])):
                 self._report(faults.before_start(self.batch, use))
         uses = self._uses.setdefault((use.block, use.region), defaultdict(dict))
-        for kind in _CONFLICTS[use.kind]:
-            for earlier in (
-                *uses[kind, False].values(),
-                *(() if plain else uses[kind, True].values()),
-            ):
-                if not earlier.is_before(use, known):
-                    if earlier.footprint & use.footprint:
-                        self._report(faults.race(self.batch, earlier, use))
-                elif earlier.needs_proxy_fence(use, known) and earlier.footprint & use.footprint:
-                    self._report(faults.no_proxy_fence(self.batch, earlier, use))
-        # The bounds are there because integers that differ by a shift may have one hash.
-        key = use.agent, use.instruction, use.footprint.bit_length(), use.footprint
-        uses[use.kind, plain][key] = use
+        span = first, end = (
+            (use.footprint & -use.footprint).bit_length(),
+            use.footprint.bit_length(),
+        )
+        for kind, other_plain in product(CONFLICTS[use.kind], {False, not plain}):
+            for (other_first, other_end), others in uses[kind, other_plain].items():
+                if first <= other_end and other_first <= end:
+                    self._check(others.values(), use, known)
+        uses[use.kind, plain].setdefault(span, {})[use.agent, use.instruction] = use
+
+    def _check(self, others: Iterable[Use], use: Use, known: Knowledge) -> None:
+        for earlier in others:
+            if not earlier.is_before(use, known):
+                if earlier.footprint & use.footprint:
+                    self._report(faults.race(self.batch, earlier, use))
+            elif earlier.needs_proxy_fence(use, known) and earlier.footprint & use.footprint:
+                self._report(faults.no_proxy_fence(self.batch, earlier, use))
 
     def on_exit(self, mask: Mask) -> None:
         for warp in _warps(mask.in_warp):
@@ -219,8 +223,8 @@ class HopperRaces(Observer):
     def _unfinished(self, block: int) -> Iterator[Use]:
         done = self._departed[block].done
         for region in self.batch.memory.shared:
-            for (_, plain), uses in self._uses.pop((block, region), {}).items():
-                if not plain:
+            for (_, plain), by_span in self._uses.pop((block, region), {}).items():
+                for uses in () if plain else by_span.values():
                     yield from (use for use in uses.values() if done.get(use.agent, 0) < use.time)
 
     def _report(self, fault: KernelError) -> None:

@@ -19,9 +19,9 @@ def _later(a: Times, b: Times) -> Times:
 
 
 class Knowledge(NamedTuple):
-    done: Times = {}  # what has happened. That is enough to follow a read, or a finished copy.
-    seen: Times = {}  # whose stores are visible
-    fenced: Times = {}  # and visible to TMA and wgmma too, since a proxy fence has followed them
+    done: Times  # what has happened. That is enough to follow a read, or a finished copy.
+    seen: Times  # whose stores are visible
+    fenced: Times  # and visible to TMA and wgmma too, since a proxy fence has followed them
 
     def joined(self, *others: "Knowledge") -> "Knowledge":
         return Knowledge(*(reduce(_later, tables) for tables in zip(self, *others, strict=True)))
@@ -30,7 +30,7 @@ class Knowledge(NamedTuple):
         return self._replace(done=_later(self.done, {agent: time}))
 
 
-NOTHING = Knowledge()
+NOTHING = Knowledge({}, {}, {})
 
 
 class Warps:
@@ -66,4 +66,4 @@ class Warps:
         self._at_fence[warp] = self.release(warp)
 
     def proxy_fence(self, warp: Hashable) -> None:
-        self.learn(warp, Knowledge(fenced=self.release(warp).seen))
+        self.learn(warp, NOTHING._replace(fenced=self.release(warp).seen))

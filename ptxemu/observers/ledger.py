@@ -25,7 +25,7 @@ from ptxemu.observers.shadow import (
 )
 
 LONGEST_LOG = 256
-_CONFLICTS = {
+CONFLICTS = {
     "load": ("store", "atomic"),
     "atomic": ("store", "load"),
     "store": ("store", "atomic", "load"),
@@ -78,7 +78,7 @@ class Ledger:
 
     def check(self, touch: Touch, footprint: int, values: Array | None) -> Array | None:
         """Raise the first Race. If a store repeats other threads' stores, give those places."""
-        kinds = [kind for kind in _CONFLICTS[touch.kind] if footprint & self.footprints[kind]]
+        kinds = [kind for kind in CONFLICTS[touch.kind] if footprint & self.footprints[kind]]
         if not kinds:
             return None
         self._play_log()
