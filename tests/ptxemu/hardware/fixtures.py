@@ -8,7 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from helpers.paths import write_whole
-from tests.ptxemu.hardware import arithmetic, cooperation, maths, patterns, printing, textbook
+from tests.ptxemu.hardware import (
+    arithmetic,
+    cooperation,
+    hopper,
+    maths,
+    patterns,
+    printing,
+    textbook,
+)
 
 VERSION = 1
 FOLDER = Path(__file__).parent / "fixtures"
@@ -25,6 +33,7 @@ KERNELS = [
     *(textbook.groups, textbook.algorithms),
 ]
 OTHERS = [maths.maths, maths.contraction, maths.expressions, textbook.pipelines, printing.printing]
+OTHERS += [hopper.boxes, hopper.bulk, hopper.clusters, hopper.wgmma]
 GROUPS = {group.__name__: group for group in [*KERNELS, patterns.patterns, *OTHERS, *INSTRUCTIONS]}
 
 
