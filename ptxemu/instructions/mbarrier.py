@@ -94,8 +94,7 @@ def _wait(d: Decoder) -> Step:
             mask = part.pattern.mask
             over = part.read(8) >> PHASE != (read(group) >> shift) & 1
             result = np.where(mask.bits, over, result)
-            if failed := mask.where(~over):
-                group.batch.mbarriers.note_failure(group.blame(port.instruction), part, failed)
+            group.batch.mbarriers.note_test(group, port.instruction, part, over)
             if passed := mask.where(over):
                 for observer in group.batch.observers:
                     observer.on_phase_seen(part, passed)

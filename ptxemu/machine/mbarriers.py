@@ -82,6 +82,7 @@ class Mbarriers:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
         self.phases: dict[Place, int] = {}  # how many each has completed
+        self._seen: dict[Place, int] = {}  # and how many when a wait last passed it
         self._waits: list[_Wait] = []  # since the scheduler last ran out of work
         self._idle_turns = 0
 
@@ -89,7 +90,8 @@ class Mbarriers:
         return Counts.of(int(_word(place)[0]))
 
     def initialise(self, part: Part) -> None:
-        self.phases |= dict.fromkeys(places_of(part), 0)
+        self.phases |= (fresh := dict.fromkeys(places_of(part), 0))
+        self._seen |= fresh
 
     def update(self, place: Place, arrivals: int = 0, nbytes: int = 0, drops: bool = False) -> int:
         """Arrive, and announce (+) or deliver (-) bytes. Returns the word as it was."""
@@ -113,8 +115,19 @@ class Mbarriers:
             )
             raise group.fault("barrier", instruction, message, who)
 
-    def note_failure(self, instruction: Instruction, part: Part, failed: Mask) -> None:
-        self._waits.append(_Wait(instruction, part, failed))
+    def note_test(self, group: Group, instruction: Instruction, part: Part, over: Array) -> None:
+        """`over` tells each thread whether its phase is complete."""
+        mask = part.pattern.mask
+        if failed := mask.where(~over):
+            self._waits.append(_Wait(group.blame(instruction), part, failed))
+        if self._batch.launch.program.is_hopper:
+            outcomes = zip(places_of(part), mask.pick(over).tolist(), strict=True)
+            for (place, passes), at in dict(
+                zip(outcomes, mask.positions.tolist(), strict=True)
+            ).items():
+                self.require(place, group, instruction, self._batch.thread_at(at))
+                if passes:
+                    self._seen[place] = self.phases[place]
 
     def check_progress(self, spinning: Iterable[Group]) -> None:
         """Nothing can run but these threads, which poll. Raise if that will never change."""
@@ -145,8 +158,15 @@ class Mbarriers:
                 mask.positions.tolist(), places_of(wait.part), failed, strict=True
             ):
                 if fails and place.block // size == cluster:
-                    block, warp, lane = map(int, np.unravel_index(position, batch.shape))
-                    stuck.setdefault(place, ((block, warp, lane), wait.instruction))
+                    stuck.setdefault(place, (batch.thread_at(position), wait.instruction))
+        for place, (thread, instruction) in stuck.items() if batch.launch.program.is_hopper else ():
+            if (ahead := self.phases[place] - self._seen[place]) > 1:
+                message = (
+                    f"waits at {place.name}, which has run {ahead} phases ahead of those who wait "
+                    "there. The threads that arrive there have not waited for their own turn, and "
+                    "may have used a tile before it was filled. Give them that wait."
+                )
+                return batch.fault("race", instruction, thread, message)
 
         def suspicion(place: Place) -> tuple[bool, ...]:
             """A phase that has begun and not ended is likelier to be the cause than a victim."""
@@ -167,8 +187,8 @@ class Mbarriers:
             return f"{place.name}, which has not been initialised"
         counts, lacks = self.counts(place), []
         if counts.arrivals:
-            plural = "arrivals" if counts.expected != 1 else "arrival"
-            lacks.append(f"lacks {counts.arrivals:,} of its {counts.expected:,} {plural}")
+            several = f"{counts.arrivals:,} of its {counts.expected:,} arrivals"
+            lacks.append(f"lacks {several if counts.expected != 1 else 'its one arrival'}")
         if counts.bytes > 0:
             lacks.append(f"lacks {counts.bytes:,} bytes")
         if counts.bytes < 0:

@@ -12,8 +12,8 @@ from tests.ptxemu.harness import evaluate, fault_of, module, run_cuda, run_ptx
 @pytest.mark.parametrize(
     ("statement", "words"),
     [
-        ("wgmma.fence.sync.aligned;", "wgmma.fence"),
-        ("cp.async.bulk.commit_group;", "TMA"),
+        ("tcgen05.fence::before_thread_sync;", "tcgen05"),
+        ("wgmma.mma_async.sync.aligned.m64n8k32.f32.e4m3.e4m3 %r0, %d0, %d0, 1;", "dense"),
         ("mov.u64 %d0, %clock64;", "%clock64"),
         ("mov.u32 %r0, %smid;", "%smid"),
         ("mov.u64 %d0, %globaltimer;", "%globaltimer"),
@@ -21,7 +21,6 @@ from tests.ptxemu.harness import evaluate, fault_of, module, run_cuda, run_ptx
         ("add.frobnicate.s32 %r0, %t, 1;", ".frobnicate"),
         ("add.sat.u32 %r0, %t, 1;", ".sat"),
         ("add.rn.rz.f32 %r0, %t, %t;", ".rz"),
-        ("ld.shared::cluster.u32 %r0, [%t];", "shared::cluster"),
         ("max.f32 %r0, %t, %t, %i;", "operand %i"),
         ("add.s32 %r0, %t;", "missing"),
         ("add.s64 %r0, %t, 1;", "cannot hold"),

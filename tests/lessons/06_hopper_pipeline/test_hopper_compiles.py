@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from helpers import CompileError, KernelError, LimitError, NeedsGPU, TensorMap, load
+from helpers import CompileError, KernelError, LimitError, NeedsGPU, TensorMap, diff, load
 from warplab.lessons.hopper.listing import main_loop
 
 gemm = load("hopper/hgemm.py")
@@ -106,12 +106,33 @@ def test_a_tensor_map_that_tma_would_refuse_is_explained(tensor, box, words):
         TensorMap(tensor, box)
 
 
-def test_bad_launches_are_refused_and_the_emulator_names_what_it_lacks():
+def test_bad_launches_are_refused():
     a = torch.zeros(128, 64).half()
     with pytest.raises(KernelError, match="whole number of clusters"):
         wide.kernel(4, 1024)[6, 1024]
     with pytest.raises(KernelError, match="takes TensorMap"):
         gemm.kernel("tma")[1, 128](a, a, a, 8, 8, 8)
-    with pytest.raises(KernelError) as caught:
-        gemm.kernel("tma")[1, 128](TensorMap(a, (128, 64)), TensorMap(a, (64, 64)), a, 8, 8, 8)
-    assert caught.value.kind == "unsupported"
+
+
+@pytest.mark.parametrize("rung", [*gemm.FIRST_RUNGS, "ring", "overlap"])
+def test_a_rung_is_right_and_free_of_races_on_the_emulator(rung):
+    m, n, k = 300, 264, 328
+    a, b, c = (
+        torch.randn(m, k).half(),
+        torch.randn(k, n).half(),
+        torch.full((m, n), torch.nan).half(),
+    )
+    if plan := gemm.PLANS.get(rung):
+        boxes = (plan.bm, 64), (64 // plan.cluster, 64), (16, 64)
+        blocks = plan.cluster if plan.persistent else plan.tiles(m, n)
+        launch = gemm.kernel(rung)[blocks, plan.threads, plan.shared_bytes]
+        launch(*map(TensorMap, (a, b, c), boxes), c, m, n, k, None)
+    else:
+        gemm.kernel(rung)[9, 128](TensorMap(a, (128, 64)), TensorMap(b, (64, 64)), c, m, n, k)
+    assert diff(c, a.float() @ b.float())
+
+
+def test_the_cluster_softmax_is_right_on_the_emulator():
+    x, y = torch.randn(3, 5001), torch.zeros(3, 5001)
+    wide.kernel(4, 128, 1)[12, 128](x, y, 5001)
+    assert diff(y, x.softmax(1))

@@ -24,7 +24,7 @@ def kernel_file(stem):
 
 
 def _bits(tensor):
-    return tensor.cpu().view(torch.uint8).numpy().view(f"u{tensor.itemsize}")
+    return tensor.cpu().flatten().view(torch.uint8).numpy().view(f"u{tensor.itemsize}")
 
 
 @dataclass(frozen=True)
