@@ -8,7 +8,7 @@ from ptxemu.instructions.memory import do_nothing, take_space, take_vector
 from ptxemu.machine.access import Part, Port
 from ptxemu.machine.clusters import RANK_BITS, RANK_SHIFT
 from ptxemu.machine.group import Group
-from ptxemu.machine.mbarriers import places_of
+from ptxemu.machine.mbarriers import Place, places_of
 from ptxemu.machine.transfers import Transfer
 from ptxemu.program.decoder import Decoder
 from ptxemu.program.instruction import Collective, Step
@@ -47,7 +47,7 @@ def elect(d: Decoder) -> Collective:
 
     def apply(group: Group, members: Array) -> list[Array]:
         present = members & group.mask.ballot
-        leader = np.bitwise_count((present & -present) - 1).astype(np.uint32)
+        leader = np.bitwise_count(~present & (present - 1)).astype(np.uint32)
         return [leader, leader == LANES]
 
     return Collective(d.source(U32), [], outputs, apply)
@@ -86,7 +86,7 @@ def store_and_signal(d: Decoder) -> Step:
 
     def step(group: Group) -> None:
         values = join(stack([read(group) for read in readers]), UNITS[to.width])
-        places = {}
+        places: dict[int, Place] = {}
         for part in barrier.open(group, quietly=True):
             places |= dict(zip(part.pattern.mask.positions.tolist(), places_of(part), strict=True))
         for part in to.open(group, quietly=True):

@@ -227,7 +227,7 @@ def store_matrix(d: Decoder) -> Collective:
     gives_a_row, holders = 8 * count > LANES, np.argsort(_places(trans), axis=None)
 
     def to_rows(registers: Sequence[Array]) -> list[Array]:
-        words = across_lanes(stack([*registers, *registers[:1] * (4 - count)])).swapaxes(2, 3)
+        words = across_lanes(stack([*registers, *[registers[0]] * (4 - count)])).swapaxes(2, 3)
         matrices = split(words, np.uint16).reshape(*words.shape[:3], 64).take(holders, axis=3)
         return [join(matrices.reshape(*words.shape[:2], WARP, 8), UNITS[16])]
 

@@ -33,7 +33,7 @@ def _update(group: Group, port: Port, arrivals: Array, nbytes: Array, drops: boo
     for part in port.open(group):
         mask, words, last = part.pattern.mask, [], None
         counts = (mask.pick(each).tolist() for each in (arrivals, nbytes))
-        for position, place, *amounts in zip(
+        for position, place, count, announced in zip(
             mask.positions.tolist(), places_of(part), *counts, strict=True
         ):
             turn = position // WARP, place, batch.mbarriers.phases.get(place)
@@ -43,7 +43,7 @@ def _update(group: Group, port: Port, arrivals: Array, nbytes: Array, drops: boo
                 batch.mbarriers.require(place, group, port.instruction, thread)
                 for observer in batch.observers:
                     observer.on_arrival(port.instruction, thread, place)
-            words.append(batch.mbarriers.update(place, *amounts, drops))
+            words.append(batch.mbarriers.update(place, count, announced, drops))
         found = found | mask.spread(np.array(words, np.uint64))
     return found
 

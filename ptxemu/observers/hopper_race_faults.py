@@ -8,6 +8,7 @@ from ptxemu.machine.batch import Batch, line_name
 from ptxemu.machine.masks import Thread
 from ptxemu.machine.mbarriers import Place
 from ptxemu.machine.regions import Region
+from ptxemu.machine.transfers import WGMMA
 from ptxemu.observers.knowledge import Knowledge
 from ptxemu.program.instruction import Instruction
 
@@ -46,7 +47,7 @@ class Use:
 
     @property
     def operation(self) -> str:
-        return "wgmma" if self.instruction.name == "wgmma" or "wgmma" in str(self.agent) else "copy"
+        return WGMMA if isinstance(self.agent, tuple) and self.agent[0] == WGMMA else "copy"
 
 
 def _does(batch: Batch, use: Use, footprint: int) -> str:

@@ -164,7 +164,8 @@ class HopperRaces(Observer):
                 ("warps", port.width), _by_warp, port.width
             ):
                 warp, flag = thread[:2], (block, part.region)
-                agent, time = warp, self._warps.time(warp)
+                agent: Hashable = warp
+                time = self._warps.time(warp)
                 if port.kind == "async":
                     agent, time = _queue(COPIES, warp), self._counts[COPIES, warp] + 1
                 where = part.region, block, bits << part.offset
@@ -176,6 +177,7 @@ class HopperRaces(Observer):
 
     def on_transfer(self, transfer: Transfer) -> None:
         warp, completion = transfer.thread[:2], transfer.completion
+        agent: Hashable
         if isinstance(completion, Place):
             agent, time = completion, self._counts[completion] + 1
             self._gather(completion, self._warps.release(warp, relaxed=True))

@@ -1,5 +1,7 @@
 """Hopper's mistakes, each made in a kernel that is first shown to be right."""
 
+# ruff: noqa: E501  (the mistakes name the kernels' lines)
+
 import pytest
 import torch
 

@@ -137,6 +137,7 @@ def _product(n, factors, sums, in_registers, tail):
     a = f"{{{', '.join(held)}}}" if in_registers else a
     form = f"wgmma.mma_async.sync.aligned.m64n{n}k{k}.{sums}.{factors}.{factors}"
     outputs = ", ".join(f'"+r"(d[{i}])' for i in range(count))
+    letter = "h" if sums == "f16" else sums[0]
     return f"""{{
     uint32_t d[{count}] = {{}};
     for (int turn = 0; turn < 2; ++turn)
@@ -147,7 +148,7 @@ def _product(n, factors, sums, in_registers, tail):
               "r"(held.w) : "memory");
     float total = 0;
     #pragma unroll
-    for (int i = 0; i < {count}; ++i) total += (i + 1) * number(d[i], '{"h" if sums == "f16" else sums[0]}');
+    for (int i = 0; i < {count}; ++i) total += (i + 1) * number(d[i], '{letter}');
     *out = total, out += blockDim.x;
     }}"""
 

@@ -36,6 +36,7 @@ def results():
         "sums of products": ["contraction", "expressions"],
         "whole kernels": [group.__name__ for group in fixtures.KERNELS] + ["pipelines", "printing"],
         "access patterns": ["patterns"],
+        "Hopper's forms": ["boxes", "bulk", "clusters", "wgmma"],
     }
     header = ["", "cases", "values", "same bits", "but for NaN's bits", "within bound", "beyond"]
     return Table(header, [_results(title, groups) for title, groups in sections.items()])
