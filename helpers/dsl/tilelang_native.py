@@ -5,7 +5,6 @@ import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from subprocess import CalledProcessError
 from typing import Any
 
 from tilelang import PassConfigKey, env
@@ -54,7 +53,7 @@ def _or_else_nvrtc(
     try:
         return build(**options)
     except Exception as error:
-        did_not_run = isinstance(error, OSError | CalledProcessError)
+        did_not_run = isinstance(error, OSError) or toolkit.nvcc_version(nvcc) is None
         if "Compilation error" not in str(error) and not did_not_run:
             raise
         try:
