@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import ContextDecorator
 from dataclasses import dataclass
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn, Self
 
 import torch
@@ -127,7 +127,7 @@ def _typed_tensor(dtype: torch.dtype) -> Callable[..., torch.Tensor]:
 
     def make(*given: Any) -> torch.Tensor:
         sizes = all(type(value) is int for value in given)
-        made = torch.zeros(given or 0, dtype=dtype) if sizes else torch.tensor(*given, dtype=dtype)
+        made = (torch.zeros(given or 0) if sizes else torch.tensor(given[0], dtype=dtype)).to(dtype)
         places.put(made, places.Place.GPU)
         return made
 
@@ -161,6 +161,7 @@ def install() -> None:
         "get_arch_list": _always(["sm_80"]),
         "default_stream": _of_card(stream),
         "memory_summary": _uncounted(""),
+        "cudart": _always(SimpleNamespace(cudaProfilerStart=nothing, cudaProfilerStop=nothing)),
         "Event": Event,
         "Stream": Stream,
         # There is one generator, the CPU's.
@@ -185,6 +186,7 @@ def install() -> None:
     _disguise(torch.accelerator, shared | accelerator)
     _disguise(torch.cuda.nvtx, dict.fromkeys(marks, nothing) | {"range": Block})
     _disguise(torch.cuda.profiler, {"start": nothing, "stop": nothing, "profile": Block})
+    _disguise(torch.backends.cuda, {"is_built": _always(True)})
     _disguise(torch.version, {"cuda": torch.version.cuda or "13.0"})
 
 

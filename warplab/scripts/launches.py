@@ -94,7 +94,7 @@ def _run_or_repeat(name: str, kind: Hashable, launch: Callable[[], None], given:
 def _digest(memory: Tensor) -> bytes:
     from helpers.emulation import HostMemory
 
-    return hashlib.sha256(HostMemory().buffer("", memory).data).digest()
+    return hashlib.sha256(HostMemory().buffer("", memory).data.data).digest()
 
 
 def _run(name: str, kind: Hashable, launch: Callable[[], None]) -> None:

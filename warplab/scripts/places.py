@@ -13,6 +13,7 @@ import torch
 from warplab.scripts import callers
 
 CUDA, CPU = torch.device("cuda", 0), torch.device("cpu")
+_is_really_on_cpu = vars(torch._C.TensorBase)["is_cpu"].__get__
 
 
 class Place(Enum):
@@ -23,7 +24,7 @@ class Place(Enum):
 
 def _storage(tensor: torch.Tensor) -> Any:
     with torch._C.DisableTorchFunction():
-        if torch._C.TensorBase.is_cpu.__get__(tensor) and torch._C._has_storage(tensor):
+        if _is_really_on_cpu(tensor) and torch._C._has_storage(tensor):
             return tensor.untyped_storage()
     return None
 

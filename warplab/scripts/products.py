@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from helpers.errors import LimitError
 from ptxemu.limits import SECONDS
@@ -47,6 +48,8 @@ def _check_bytes(shape: Sequence[int], dtype: Any) -> None:
 
 def compute(name: str, func: Any, args: Any, kwargs: dict[str, Any], inputs: list[Tensor]) -> Any:
     """A GPU sums halves in float32. So does this, and many CPUs are a hundred times faster so."""
+    if name == _ATTENTION:  # the script may have allowed only a kernel that a GPU alone has
+        func = sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH])(func)
     wanted = kwargs.pop("out_dtype", None)  # which only CUDA's products take
     if torch._C._len_torch_dispatch_stack() and wanted is None:  # an estimate, which skips it
         return func(*args, **kwargs)

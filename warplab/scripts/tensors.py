@@ -153,8 +153,9 @@ def _placed(name: str, wanted: Place | None, call: _Call) -> Any:
         written = name.endswith("_") and not name.startswith(("__", "requires_grad"))
         if written or "out" in kwargs or not places.shares_memory(outputs[0], inputs):
             timeline.note_torch(name)
-    for output in outputs if place else ():
-        places.put(output, place)
+    if place:
+        for output in outputs:
+            places.put(output, place)
     return result
 
 

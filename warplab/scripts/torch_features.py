@@ -23,6 +23,7 @@ def install() -> None:
         (torch, "compile", _eager),
         (torch, "from_numpy", _on_host),
         (torch, "get_default_device", _as_set),
+        (torch.random, "fork_rng", _forking_cpu),
         (torch.autocast, "__init__", _casting_on_cpu),
         (torch, "is_autocast_enabled", _asking_cpu),
         (torch, "get_autocast_dtype", _asking_cpu),
@@ -58,6 +59,8 @@ class _AnyGenerator(type(_Generator)):  # type: ignore[misc]
 
 
 class Generator(_Generator, metaclass=_AnyGenerator):
+    _seems_on: torch.device
+
     def __new__(cls, device: Any = "cpu") -> "Generator":
         on_gpu = places.named(device) is Place.GPU
         generator = super().__new__(cls, places.CPU if on_gpu else device)  # type: ignore[call-arg]
@@ -108,6 +111,14 @@ def _as_set(get_default_device: Callable[[], torch.device]) -> Callable[[], torc
         return places.CUDA if chosen and chosen[-1].type == "cuda" else get_default_device()
 
     return getting
+
+
+def _forking_cpu(fork_rng: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(fork_rng)
+    def forking(devices: object = None, *rest: Any, **more: Any) -> Any:
+        return fork_rng([], *rest, **more)  # the CPU's generator is the only one
+
+    return forking
 
 
 def _casting_on_cpu(start: Callable[..., None]) -> Callable[..., None]:

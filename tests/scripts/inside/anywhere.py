@@ -11,6 +11,7 @@ import pytest
 import torch
 import triton
 from inside_kernels import double, double_kernel
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 GPU = torch.device("cuda", 0)
@@ -72,6 +73,9 @@ def test_seeds_and_generators():
     assert draw() == first != draw()
     torch.cuda.set_rng_state(state)
     assert draw() == first
+    with torch.random.fork_rng(devices=[0]):
+        aside = draw()
+    assert draw() == aside
     one, other = (torch.Generator(device="cuda").manual_seed(5) for _ in "ab")
     assert draw(generator=one) == draw(generator=other) and one.device.type == "cuda"
     assert isinstance(torch.default_generator, torch.Generator)
@@ -140,6 +144,12 @@ def test_halves_are_summed_in_float32():
     assert torch.mm(ones, ones.T, out=ones.new_empty(8, 8))[7, 7] == 4096
     with torch.autocast("cuda"):
         assert (ones.float() @ ones.float().T).dtype == torch.half and torch.is_autocast_enabled()
+
+
+def test_attention_with_a_gpus_backend():
+    x = torch.ones(1, 1, 8, 16, device="cuda", dtype=torch.half)
+    with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION):
+        assert torch.allclose(torch.nn.functional.scaled_dot_product_attention(x, x, x), x)
 
 
 def test_loading_onto_the_gpu():
