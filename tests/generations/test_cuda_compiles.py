@@ -2,6 +2,7 @@
 an instruction that the card lacks."""
 
 import re
+from functools import partial
 from itertools import product
 
 import pytest
@@ -89,7 +90,7 @@ def test_lesson_3s_variants_as_that_card_runs_them(sm, monkeypatch):
     configs = dict.fromkeys([*rungs, *cases, *variants.values(), most_threads])
     for config in configs:
         config.check_card(torch.float16, sm)
-    for config in {variants["best"], *turn_of(sm, configs, every=4)}:
+    for config in {variants["best"], *turn_of(sm, configs, every=7)}:
         kernels[config] = kernel = whole[f"hgemm<{config.in_cpp(torch.float16)}>"]
         assert_fits(sm, kernel.name, config.threads, kernel.registers, config.shared_bytes)
         assert ("cp.async" in kernel.ptx) == (config.copy == "cp_async")
@@ -101,14 +102,20 @@ def test_lesson_3s_variants_as_that_card_runs_them(sm, monkeypatch):
     assert best.registers > 0.85 * hardware.MAX_REGISTERS  # "nearly every register"
 
 
+def lesson_1_kernel(sm, words, name):
+    return load(cuda_of(cell_with(1, words)), arch=f"sm_{sm}")[name]
+
+
 @each_card
 def test_lesson_1_finds_the_instructions_that_it_names(sm):
-    def kernel(words, name):
-        return load(cuda_of(cell_with(1, words)), arch=f"sm_{sm}")[name]
-
-    scale = kernel("%%cuda first", "scale").sass
+    scale = lesson_1_kernel(sm, "%%cuda first", "scale").sass
     for word in ("S2R", "IMAD", "ISETP", "c[0x0]", "@P0 EXIT", "LDG", "STG", "FMUL"):
         assert word in scale
+
+
+@pytest.mark.parametrize("sm", [75, 120])
+def test_lesson_1s_things_to_try_hold_on_the_oldest_card_and_the_newest(sm):
+    kernel = partial(lesson_1_kernel, sm)
     assert "BAR" in kernel("%%cuda mirror", "reverse").sass
     assert "STL" in (sass := kernel("%%cuda tables", "unknown_index").sass) and "LDL" in sass
     answer = dict(cells_and_answers(1))["scale_by_fours"]

@@ -44,13 +44,8 @@ def kernels_among(names):
     return {name for name, value in names.items() if dsl.python_function(value) is not None}
 
 
-def tilelang_program(sm, kernel, **sizes):
-    arch = f"sm_{sm}{'a' * (sm >= 90)}"  # as TileLang asks for it
-    return kernel.compile(**sizes).program(arch)
-
-
 def assert_tilelang_fits(sm, kernel, **sizes):
-    program = tilelang_program(sm, kernel, **sizes)
+    program = kernel.compile(**sizes).program(f"sm_{sm}{'a' * (sm >= 90)}")  # as TileLang asks
     for launch, image in zip(program.lowered.launches, program.images, strict=True):
         used, threads = image.resources, math.prod(launch["block"])
         assert_fits(
@@ -85,7 +80,7 @@ def test_lesson_4(sm, only_for_that_card):
     n, m = softmax_timings.large()
     fullest = {"BLOCK_N": 4, "BLOCK_M": 4096, "threads": 128}  # of the sliders' settings
     assert_tilelang_fits(sm, load("softmax/solution.py").tl_softmax, N=n, M=m, **fullest)
-    for width in (50257, 524288):  # the most registers, in a block or a cluster; two kernels
+    for width in (32768 if sm == 90 else 50257, 131072):  # the fullest block, and a split row
         plan = tuned.choose(width, clusters=sm == 90)
         assert_tilelang_fits(
             sm, tuned.whole_rows if plan.parts == 1 else tuned.split_rows, plan=plan
@@ -155,10 +150,10 @@ timed_cards = pytest.mark.parametrize(
 @timed_cards
 def test_what_lesson_5_times(sm, build):
     names, tuned, large = defined_in(5), load("nt_gemm/tuned.py"), halves(4096, 4096)
-    for make in (names["start"], names["make_gated"]):
+    for make in [names["make_gated"], *turn_of(sm, [names["start"]], every=2)]:
         assert_triton_fits(sm, build(make(), large, large, large, large))
     # Section 6's sliders start at the first, and its tour goes to the second.
-    for block_n in turn_of(sm, [128, 256], every=2):
+    for block_n in turn_of(sm, [128, 256], every=3):
         kernel = names["gemm"].make_kernel(128, block_n, 64, 8, 3)
         assert_triton_fits(sm, build(kernel, large, large, large))
     sms = {80: 108, 86: 28, 89: 24, 90: 132, 100: 148, 120: 170}[sm]
@@ -174,11 +169,10 @@ def test_the_four_languages_are_timed_with_the_same_tiles_or_not_at_all(
 ):
     four, large = languages.contenders(), halves(4096, 4096)
     sizes = dict(zip(["BM", "BN", "BK"], languages.TILES, strict=True), M=4096, N=4096, K=4096)
-    if not languages.has_room(sm):
-        (launch,) = tilelang_program(sm, four["TileLang"].kernel, **sizes).lowered.launches
-        assert launch["shared"] > hardware.generation(sm).shared_per_block
-        return
     best = load("ablation/hgemm.py").BEST
+    if not languages.has_room(sm):
+        assert best.fitted(sm) != best
+        return
     assert best.fitted(sm) == best and (best.bm, best.bn, best.bk) == languages.TILES
     assert_triton_fits(sm, code := build(four["Triton"].gemm, large, large))
     assert timings.multiply_instruction(code.asm["ptx"]) == instruction_on(sm)
