@@ -71,7 +71,8 @@ def tell_of_rungs(
     if timing is not None and not timing.live:
         return
     here = {name: config.fitted(sm_here()) for name, config in rungs.items()}
-    said, told = [], {}
+    said: list[str] = []
+    told: dict[str, Any] = {}
     for name, config in rungs.items():
         if fresh := dict(changes(config, here[name]).items() - told.items()):
             said.append(f"From `{name}` on, the rungs have {_listed(fresh)}.")
