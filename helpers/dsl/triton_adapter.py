@@ -9,6 +9,7 @@ import functools
 import inspect
 import linecache
 import math
+import os
 import re
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
@@ -89,6 +90,7 @@ def install() -> None:
         CompiledKernel._init_handles = _unless_emulated(CompiledKernel._init_handles, describe)
         CompiledKernel.__getitem__ = _unless_emulated(CompiledKernel.__getitem__, launcher)
         caches.redirect("triton", "TRITON_CACHE_DIR", unless="TRITON_HOME")
+        os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")  # the default, or Triton 3.9 warns
 
 
 def adopt(kernel: Any) -> Any:

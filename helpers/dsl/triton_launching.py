@@ -115,7 +115,8 @@ def _leaves(name: str, kind: Any, value: Any) -> Iterator[tuple[str, str, Any]]:
         for index, pair in enumerate(zip(kind, value, strict=True)):
             yield from _leaves(f"{name}[{index}]", *pair)
     elif kind.startswith("tensordesc"):  # before Hopper, a descriptor is a pointer and integers
-        yield from ((name, kind, part) for part in make_tensordesc_arg(value, None))
+        unused = [None] * (make_tensordesc_arg.__code__.co_argcount - 1)  # two from Triton 3.8 on
+        yield from ((name, kind, part) for part in make_tensordesc_arg(value, *unused))
     elif kind != "constexpr":
         yield name, kind, value
 

@@ -56,7 +56,7 @@ def test_the_pins_for_cuda_12_fit_the_rest(resolve):
     assert found["nvidia-cuda-nvrtc-cu12"].startswith("12.8.")
 
 
-@pytest.mark.parametrize("torch", ["2.10.0", "2.11.0", "2.14.1", "2.16.0"])
+@pytest.mark.parametrize("torch", ["2.9.1", "2.10.0", "2.11.0", "2.14.1", "2.16.0"])
 def test_a_torch_keeps_all_that_it_brought(resolve, torch):
     before = resolve([f"torch==={torch}"], {})
     after = resolve([project(), f"torch==={torch}"], before)
