@@ -156,11 +156,7 @@ class Launch:
     ) -> None:
         """Run in place. `progress` is told the fraction done. A replay is neither checked for
         races nor allowed to print or warn. With `races="warn"`, a race is only a warning."""
-        size = self.cluster_size  # a block cannot run without the rest of its cluster
-        batches = [
-            range(b.start - b.start % size, round_up(b.stop, size))
-            for b in batches or self.batches()
-        ]
+        batches = [self._in_whole_clusters(blocks) for blocks in batches or self.batches()]
         memory, console = Memory(self), Console()
         watchdog = Watchdog(sum(map(len, batches)), progress)
         if not replay:
@@ -189,6 +185,14 @@ class Launch:
                 (on_print or sys.stdout.write)(console.text)
             for warning in [] if replay else self.warnings:
                 on_warning(warning)
+
+    def _in_whole_clusters(self, blocks: range) -> range:
+        """A block cannot run without the rest of its cluster. A sample's are a scattered list."""
+        if (size := self.cluster_size) == 1:
+            return blocks
+        if not isinstance(blocks, range):
+            raise KernelError("unsupported", "The emulator cannot sample the blocks of clusters.")
+        return range(blocks.start - blocks.start % size, round_up(blocks.stop, size))
 
     def _check_arguments(self) -> None:
         parameters = self.program.entry.parameters
