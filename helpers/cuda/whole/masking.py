@@ -119,7 +119,8 @@ def _after_arguments(code: str, position: int) -> int:
 
 def without_bodies(code: str) -> str:
     """With every function empty, so that nothing in one can mislead the parser."""
-    spans, position = [], 0
+    spans: list[Span] = []
+    position = 0
     while body := _BODY.search(code, position):
         end = closer(code, body.end() - 1)
         if end is None:
