@@ -56,14 +56,17 @@ _MENDS = {
 }
 
 
-def compile_error(source: Source, log: str, ptx: str, hints: Mapping[str, str]) -> CompileError:
+def compile_error(
+    source: Source, log: str, ptx: str, hints: Mapping[str, str] | None = None
+) -> CompileError:
     """`ptx` is what the front end produced, if it was the assembler that refused. `hints` are
     for this source, and the first whose pattern fits a message is given before any other."""
     found = front_end_errors(source, log) or _assembler_errors(source, log, ptx)
     if not found:
         return CompileError(_in_plain_words(source, log.strip()), log=log)
     parts = [
-        _describe(source, *error, _hints(source, *error, hints)) for error in found[:MOST_ERRORS]
+        _describe(source, *error, _hints(source, *error, hints or {}))
+        for error in found[:MOST_ERRORS]
     ]
     if len(found) > MOST_ERRORS:
         parts.append(f"And {len(found) - MOST_ERRORS} more. Mend the first one first.")
