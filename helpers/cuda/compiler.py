@@ -73,7 +73,12 @@ def _build(source: Source, flags: list[str], expressions: Sequence[str]) -> Buil
             return _run_nvrtc(source, flags, expressions)
         except CompileError as error:
             refusal = error
-    from helpers.cuda.whole.selection import Selection  # most sources never need the parser
+    try:
+        from helpers.cuda.whole.selection import Selection  # most sources never need the parser
+    except ModuleNotFoundError as missing:  # as in a checkout that was never installed
+        mend = "pip install tree-sitter tree-sitter-cuda"
+        unread = CompileError(f"A source with host code needs {missing.name}: {mend}")
+        raise refusal or unread from None
 
     selection = Selection(source, expressions)
     for _ in range(MOST_TRIES):

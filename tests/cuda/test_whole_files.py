@@ -366,3 +366,11 @@ def test_a_path_may_start_in_the_working_folder(course, monkeypatch):
         (course / "notebooks" / name).write_text(PUT)
     assert [stored(load(path).put) for path in ("mine.cu", "./mine.cu", "MY FILE.CU")] == [1, 7, 7]
     assert PUT.strip() in show_source("./mine.cu").text
+
+
+def test_without_the_parser_a_mistake_in_a_kernel_is_still_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "helpers.cuda.whole.selection", None)
+    with pytest.raises(CompileError, match='"nowhere" is undefined'):
+        load("__global__ void f(int* y) { *y = nowhere; }")
+    with pytest.raises(CompileError, match="pip install tree-sitter"):
+        load("__global__ void unparsed() {} int main() {}")
