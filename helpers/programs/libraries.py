@@ -23,7 +23,7 @@ _FEATURES = {
     r"Texture|Surface|Array|ChannelDesc": "textures, surfaces and CUDA arrays",
     r"Ipc": "memory shared between processes",
     r"Peer": "several GPUs",
-    r"Cluster": "thread block clusters",
+    r"Cluster": "clusters that the host sizes",
     r"Pool": "memory pools",
 }
 
