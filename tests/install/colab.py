@@ -39,7 +39,8 @@ def _versions():
 
 def _imported_files():
     files = filter(None, (getattr(one, "__file__", None) for one in list(_sys.modules.values())))
-    return {file: _os.stat(file).st_ctime_ns for file in files if _os.path.isfile(file)}
+    found = {file: _os.stat(file) for file in files if _os.path.isfile(file)}
+    return {file: (about.st_ino, about.st_mtime_ns) for file, about in found.items()}
 
 _versions_before, _files_before = _versions(), _imported_files()
 """
@@ -48,7 +49,7 @@ _now, _files_now = _versions(), _imported_files()
 assert "warplab" in _now, "The first cell installed nothing."
 _changed = {name for name, version in _versions_before.items() if _now.get(name) != version}
 assert _changed <= {"absl-py"}, f"The first cell changed {_changed}."
-_stale = [file for file, time in _files_before.items() if _files_now.get(file) != time]
+_stale = [file for file, was in _files_before.items() if _files_now.get(file) != was]
 assert not _stale, f"A restart is needed for {_stale[:5]}."
 """
 # The message that a browser sends when a control is moved, handed to the widget's own channel.
