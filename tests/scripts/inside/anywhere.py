@@ -172,6 +172,7 @@ def test_what_a_timer_ran_can_be_checked():
 
 
 def test_tilelang_tunes_and_profiles():
+    global T  # TileLang's own autotuner refuses a function whose closure holds a module
     import tilelang
     import tilelang.language as T
     import tilelang.testing
@@ -204,6 +205,7 @@ def test_tilelang_tunes_and_profiles():
 
 def test_ninetoothed():
     import ninetoothed
+    from halving import halve
 
     def arrangement(x, y):
         return x.tile((64,)), y.tile((64,))
@@ -211,7 +213,3 @@ def test_ninetoothed():
     kernel = ninetoothed.make(arrangement, halve, (ninetoothed.Tensor(1), ninetoothed.Tensor(1)))
     kernel(x := torch.randn(100, device="cuda"), y := torch.empty_like(x))
     assert torch.equal(y, x / 2)
-
-
-def halve(x, y):
-    y = x * 0.5  # noqa: F841
