@@ -8,15 +8,15 @@ import hashlib
 import json
 import linecache
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
-from helpers import edits, estimate, load, paths
+from helpers import dsl, edits, estimate, load, paths
 from helpers.course.fingerprints import fingerprint
+from helpers.errors import CompileError, KernelError
 from helpers.estimating.results import Estimate
 from helpers.timing.runner import Contender
 
@@ -29,6 +29,9 @@ CELLS = {
     "strided": ("01_gpu_hierarchy", "%%cuda strided"),
     "stable_softmax": ("04_tilelang_softmax", "def stable_softmax(x):"),
 }
+
+# The learner may have added something, such as a switch or a tile size, that the originals lack.
+_CANNOT_DO = AttributeError, CompileError, KernelError, LookupError, TypeError, ValueError
 
 Launches = Callable[[], Mapping[str, Contender]]
 
@@ -48,12 +51,17 @@ def estimate_edit(launches: Launches, **work: Any) -> Estimate:
             yours = estimate(launches(), **work)
     finally:
         _edited_cells.reset(token)
-    if cells or any(_differs(*file) for watch in used for file in watch.files.items()):
-        # The learner may have added something, such as a switch, that the originals cannot do.
-        with suppress(LookupError, TypeError, ValueError), paths.kernels_from(_folder()):
+    if not cells and not any(_differs(*file) for watch in used for file in watch.files.items()):
+        return yours
+    try:
+        with paths.kernels_from(_folder()):
             calls = {name: call for name, call in launches().items() if name in yours.steps}
-            return replace(yours, unedited=estimate(calls))
-    return yours
+            if calls:
+                return replace(yours, unedited=estimate(calls, **work))
+        cause = "."
+    except _CANNOT_DO as error:
+        cause = ": " + str(error).partition("\n")[0]
+    return replace(yours, unmatched=f"The unedited kernel cannot make this launch{cause}")
 
 
 def from_cell(yours: Any, name: str) -> Any:
@@ -90,13 +98,20 @@ def _folder() -> Path:
 
 @cache
 def _run_cell(name: str) -> Any:
-    lines = _stored()["cells"][name]
-    if lines[0].startswith("%%cuda"):
-        return load("\n".join(["", *lines[1:]]))
-    file, names = f"<unedited {name}>", dict[str, Any]()
-    linecache.cache[file] = (0, None, [f"{line}\n" for line in lines], file)  # for `fingerprint`
-    exec(compile("\n".join(lines), file, "exec"), names)
-    return names[name]
+    return defined_by("\n".join(_stored()["cells"][name]))
+
+
+def defined_by(cell: str, imports: str = "") -> Any:
+    """The library of a `%%cuda` cell, or the last thing that a Python cell defines."""
+    if cell.startswith("%%cuda"):
+        return load(cell[cell.index("\n") :])
+    text = f"{imports}\n{cell}\n"
+    file = f"<unedited cell {hash(text):x}>"
+    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)  # for `inspect`
+    dsl.install_for(text)
+    names: dict[str, Any] = {"__name__": "__main__"}
+    exec(compile(text, file, "exec"), names)
+    return [*names.values()][-1]
 
 
 def texts_of(course: Path) -> dict[str, dict[str, list[str]]]:

@@ -54,6 +54,8 @@ def measure(
     """
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise ValueError(f"A measurement's name has letters, digits, '-' and '_', not {name!r}.")
+    if estimated is not None and not callable(estimated):
+        raise TypeError("`estimated` must be a function, as in lambda: estimate({...}).")
     plain_params = json.loads(json.dumps(dict(params), default=_param, sort_keys=True))
     measurement = _Following(
         partial(_or_estimate, partial(_take, name, kernels, plain_params, fn), estimated)

@@ -1,13 +1,15 @@
 """One sentence on what to try, from what bounds a launch."""
 
 from helpers.hardware import Occupancy
+from ptxemu.costs import SECTOR
 from ptxemu.model import atomics, dram, l1, l2, latency, prediction
 from ptxemu.model.card import Card
 from ptxemu.model.prediction import Prediction
-from ptxemu.model.requests import Requests
+from ptxemu.model.requests import LINE, Requests
 from ptxemu.model.work import Work
 
 WASTE = 1.5  # times the ideal, from which a pattern is worth a word
+_SHARED_BY_SMS = dram.NAME, l2.NAME, atomics.NAME  # more blocks get no more from these
 
 _FOR_UNIT = {
     prediction.LAUNCH: "The launch costs more than the work: give it more to do, or merge it with "
@@ -51,7 +53,7 @@ def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card) 
     limit, blocks = predicted.limit, work.sample.grid_blocks
     if limit == prediction.LAUNCH:
         return _FOR_UNIT[limit]
-    if blocks < card.sms * 0.75:
+    if blocks < card.sms * 0.75 and limit not in _SHARED_BY_SMS:
         idle = f"{card.sms - blocks} of the {card.sms} SMs get no block"
         return f"{idle}: split the work into more blocks."
     if limit == prediction.LATENCY:
@@ -65,15 +67,16 @@ def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card) 
         diagnosis, _, cure = (
             _FOR_UNIT.get(limit) or _for_memory(work, predicted, limit)
         ).partition(": ")
-        if "full" in diagnosis:
+        if "full" in diagnosis or "bound" in diagnosis:
             return f"No unit is full, but warps queue most for {limit}: {cure}"
     return _FOR_UNIT.get(limit) or _for_memory(work, predicted, limit)
 
 
-def _total(work: Work, space: str) -> Requests:
+def _total(work: Work, space: str, prefix: str = "") -> Requests:
     total = Requests()
-    for number in range(len(work.runs)):
-        total.add(work.requests(number, space), 1)
+    for number, op in enumerate(work.code.ops):
+        if op.name.startswith(prefix):
+            total.add(work.requests(number, space), 1)
     return total
 
 
@@ -93,7 +96,13 @@ def _for_memory(work: Work, predicted: Prediction, unit: str) -> str:
         times = near.wavefronts / near.ideal
         return f"Bank conflicts cost {times:.1f} times the ideal: pad the rows, or swizzle them."
     moved = predicted.traffic.read + predicted.traffic.written
-    if far.sectors > far.ideal * WASTE and (unit != l1.NAME or far.wavefronts > near.wavefronts):
+    blocks, distinct = work.sample.grid_blocks, sum(predicted.traffic.touched.values())
+    # A cache can serve the rest of a sector to a later request, and then DRAM loses nothing.
+    spared = {
+        l1.NAME: far.wavefronts <= near.wavefronts,
+        dram.NAME: moved <= WASTE * far.bytes * blocks,
+    }
+    if far.sectors > far.ideal * WASTE and not spared.get(unit):
         return (
             f"Requests touch {far.sectors / far.ideal:.1f} times the sectors that their bytes "
             "would fill: have neighbouring lanes use neighbouring addresses."
@@ -104,9 +113,20 @@ def _for_memory(work: Work, predicted: Prediction, unit: str) -> str:
             "several results."
         )
     if unit in (l2.NAME, l2.LINK):
-        return "Blocks fetch the same data from L2 again and again: use larger tiles."
-    if unit == dram.NAME and moved > WASTE * sum(predicted.traffic.touched.values()):
+        return _for_l2(far, _total(work, "global", "ST"), distinct / blocks)
+    if unit == dram.NAME and moved > WASTE * distinct:
         return "The same bytes cross to DRAM more than once: finish with them while they are near."
     return (
         "DRAM is nearly full, so only fewer bytes will help: fuse kernels, or use a smaller type."
     )
+
+
+def _for_l2(asked: Requests, stores: Requests, distinct: float) -> str:
+    """`distinct` is a block's share of the bytes that the launch touches."""
+    if stores.bytes > max(WASTE * distinct, asked.bytes / 3):
+        return "The same addresses are written again and again: keep the value in a register."
+    if asked.bytes - stores.bytes > WASTE * distinct:
+        return "Blocks fetch the same data from L2 again and again: use larger tiles."
+    if asked.lines * LINE > WASTE * asked.sectors * SECTOR:
+        return "Requests use little of each 128-byte line: have a warp move more bytes in a row."
+    return "L2 is nearly full, so only fewer bytes will help: fuse kernels, or use a smaller type."

@@ -1,8 +1,8 @@
 """Estimates one launch: samples it, reads its machine code, and asks the model."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from helpers import hardware
@@ -11,35 +11,21 @@ from helpers.cuda.binary import Image
 from helpers.errors import KernelError
 from helpers.estimating import assembly
 from helpers.estimating.advice import advise
-from helpers.estimating.steps import Doubt, Line, Step, Trust
+from helpers.estimating.caveats import caveats
+from helpers.estimating.steps import NO_LIMIT, Doubt, History, Line, Step, Trust
 from ptxemu import Buffer, Launch
 from ptxemu.errors import Dim3
 from ptxemu.launching import source_line
-from ptxemu.machine.regions import GLOBAL_WINDOW
 from ptxemu.model import sampling
 from ptxemu.model.card import Card
 from ptxemu.model.code import Code
-from ptxemu.model.dependence import steers
-from ptxemu.model.prediction import LATENCY, Prediction, predict
-from ptxemu.model.sampling import Sample, Touch
+from ptxemu.model.prediction import LATENCY, LAUNCH, Prediction, predict
+from ptxemu.model.sampling import Sample
 from ptxemu.model.skipping import WaitsForOthers
 from ptxemu.model.work import Work
 
-HOPPER = 90
-UNEVEN = 3  # the busiest block's work over the mean, from which the order of blocks matters
-NO_LIMIT = "unknown"
-
-
-@dataclass
-class History:
-    """What the earlier steps of a contender would have done to memory, had they run."""
-
-    steps: int = 0
-    unwritten: list[tuple[int, int]] = field(default_factory=list)  # host addresses and sizes
-    warm: set[int] = field(default_factory=set)  # the addresses of tensors that are in L2
-
-    def lacks(self, address: int, size: int) -> bool:
-        return any(at < address + size and address < at + length for at, length in self.unwritten)
+# The cards for which the DSLs leave `mma.sync` behind, and what they use instead.
+NEWER_TENSOR_CORES = {9: "wgmma", 10: "tcgen05", 11: "tcgen05"}
 
 
 @dataclass(frozen=True)
@@ -84,30 +70,32 @@ def estimate_launch(call: Call, card: Card, history: History, tick: Callable[[],
         return _refusal(
             call, history, "its blocks share out the work as they run, and only a few are run"
         )
-    doubts += _doubts(launch, sample, history, bool(retries))
 
     lines = assembly.ptx_lines(image.build.ptx, launch.program)
     ops = assembly.read_ops(image.build.cubin, image.symbol, lines)
     work = Work.of(Code.of(launch.program, ops, image.resources.local), sample)
+    doubts += caveats(launch, work, history, bool(retries))
     shared = image.resources.static_shared + launch.shared_bytes
     occupancy = hardware.occupancy(card.sm, sample.threads, image.resources.registers, shared)
     warm = history.warm if history.steps else None
     prediction = predict(work, card, occupancy.blocks, shared, warm)
 
-    written = {_window(t) for t in sample.touches if t.space == "global" and t.kind != "load"}
+    written = {t.window for t in sample.touches if t.space == "global" and t.kind != "load"}
     history.unwritten += [(t.address, t.size) for w, t in sample.tensors.items() if w in written]
     touched = prediction.traffic.touched
     fits = sum(touched.values()) <= card.l2_bytes
     history.warm = history.warm | {t.address for t in sample.tensors.values()} if fits else set()
+    # What was not counted may take far longer than the launch.
+    hidden = prediction.limit == LAUNCH and any(d.trust is Trust.AT_LEAST for d in doubts)
     return Step(
         call.name,
         prediction.cycles / card.mhz / 1000,
-        prediction.limit,
+        NO_LIMIT if hidden else prediction.limit,
         tuple(doubts),
         prediction,
         _costly_lines(launch, prediction),
         _residency(sample, occupancy, card),
-        advise(work, prediction, occupancy, card),
+        "" if hidden else advise(work, prediction, occupancy, card),
     )
 
 
@@ -123,8 +111,8 @@ def _for_card(call: Call, card: Card) -> tuple[Launch, Image, list[Doubt]]:
             if error.kind != "unsupported":
                 raise
             reason = "has instructions that the emulator lacks"
-    elif card.sm >= HOPPER and "mma." in call.ptx:
-        reason = "is compiled to newer tensor-core instructions (wgmma), which are often faster"
+    elif (newer := NEWER_TENSOR_CORES.get(card.sm // 10)) and "mma." in call.ptx:
+        reason = f"is compiled to newer tensor-core instructions ({newer}), which are often faster"
     launch = call.prepare(call.ptx, call.entry)
     text = f"On the {card.name}, {call.name} {reason}. This is the time of its sm_80 code there."
     doubts = [Doubt(Trust.ROUGH, text)] if reason else []
@@ -135,45 +123,9 @@ def _spans(call: Call) -> list[tuple[int, int]]:
     return [(v.address, v.data.size) for _, v in call.arguments if isinstance(v, Buffer)]
 
 
-def _window(touch: Touch) -> int:
-    return touch.address // GLOBAL_WINDOW
-
-
 def _refusal(call: Call, history: History, reason: str) -> Step:
     history.unwritten += _spans(call)
-    doubt = Doubt(Trust.NONE, f"{call.name} cannot be estimated: {reason}.")
-    return Step(call.name, 0.0, NO_LIMIT, (doubt,))
-
-
-def _doubts(launch: Launch, sample: Sample, history: History, retries: bool) -> Iterator[Doubt]:
-    name = launch.name
-    if not sample.whole:
-        yield Doubt(
-            Trust.AT_LEAST,
-            f"A few blocks of {name} had not ended within the emulator's allowance, at most "
-            f"{sampling.SECONDS:g} s. Only what they had done by then is counted.",
-        )
-    if retries:
-        yield Doubt(
-            Trust.AT_LEAST,
-            f"{name} repeats an atomic until it succeeds, and the whole grid would repeat it more "
-            "often than a few blocks do.",
-        )
-    if sample.unevenness > UNEVEN and sample.grid_blocks > 1:
-        yield Doubt(
-            Trust.ROUGH,
-            f"The blocks of {name} are very unequal: of {len(sample.blocks)} that were run, one "
-            f"did {sample.unevenness:.1f} times the mean work. Their order on the card matters.",
-        )
-    stale = {window for window, t in sample.tensors.items() if history.lacks(t.address, t.size)}
-    loads = [t for t in sample.touches if t.kind != "store" and _window(t) in stale]
-    if loads and steers(launch.program, {touch.number for touch in loads}):
-        names = ", ".join(sorted({f"`{sample.tensors[_window(touch)].name}`" for touch in loads}))
-        yield Doubt(
-            Trust.ROUGH,
-            f"The branches or addresses of {name} depend on {names}, which an earlier step writes. "
-            "That step was not run, so this is the time for the values that are there now.",
-        )
+    return Step.refused(call.name, reason)
 
 
 def _costly_lines(launch: Launch, prediction: Prediction) -> dict[Line, float]:

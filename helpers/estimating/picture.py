@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from matplotlib.axes import Axes
 from matplotlib.transforms import blended_transform_factory
 
-from helpers.estimating.steps import Step, figures
+from helpers.estimating.steps import Step, figures, mark_of
 from helpers.pictures.style import INK, USEFUL, USEFUL_PALE, Picture, note_panel
 from ptxemu.model import l1, latency, prediction
 
@@ -42,7 +42,8 @@ def _panels(name: str, step: Step) -> Picture:
     lines = _notable(step.lines, LINES)
     heights = [0.27 * ROWS, 0.27 * max(len(lines), 1), 0.4]
     picture = Picture(height=sum(heights) + 1.3)
-    title = f"{name}: about {figures(step.ms)} ms, bound by {step.limit}"
+    time = (mark_of(step.doubts) or "about ") + figures(step.ms)
+    title = f"{name}: {time} ms, bound by {step.limit}"
     picture.suptitle(title, x=0.006, ha="left", fontweight="bold", color=INK)
     grid = picture.add_gridspec(3, 2, height_ratios=heights)
 
@@ -67,7 +68,7 @@ def _panels(name: str, step: Step) -> Picture:
     axes = picture.add_subplot(grid[2, :])
     axes.set_axis_off()
     place = blended_transform_factory(picture.transFigure, axes.transAxes)
-    advice = textwrap.fill(f"To try: {step.advice}", 115)
+    advice = textwrap.fill(f"To try: {step.advice}", 115) if step.advice else ""
     axes.text(0.006, 0.5, advice, va="center", transform=place, in_layout=False)
     picture.caption(step.residency)
     return picture

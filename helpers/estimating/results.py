@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from helpers.errors import NeedsGPU
-from helpers.estimating.steps import Step, Trust, figures
+from helpers.estimating.steps import Doubt, Step, Trust, figures, mark_of
 from helpers.tables import Table
 from helpers.timing.results import Work
 
@@ -28,6 +28,7 @@ class Estimate:
     """`steps` holds, for each contender, its launches and torch operations in order.
 
     `unedited` is the estimate of the same contenders before the learner's edit, if there was one.
+    If the unedited kernels could not make these launches, `unmatched` says so.
     """
 
     steps: dict[str, list[Step]]
@@ -36,6 +37,7 @@ class Estimate:
     flops: Work = None
     nbytes: Work = None
     unedited: "Estimate | None" = None
+    unmatched: str = ""
 
     @classmethod
     def joined(cls, parts: Mapping[str, "Estimate"]) -> "Estimate":
@@ -43,16 +45,29 @@ class Estimate:
         steps = {name: part.steps[part.baseline] for name, part in parts.items()}
         before = {name: part.unedited for name, part in parts.items() if part.unedited}
         name, first = next(iter(parts.items()))
-        return cls(steps, name, first.card, unedited=cls.joined(before) if before else None)
+        unedited = cls.joined(before) if before else None
+        return cls(steps, name, first.card, unedited=unedited, unmatched=first.unmatched)
+
+    def _steps(self, name: str) -> list[Step]:
+        if name not in self.steps:
+            raise KeyError(f"{name!r} is not one of {list(self.steps)}.")
+        return self.steps[name]
+
+    def _doubts(self, name: str) -> list[Doubt]:
+        return [doubt for step in self._steps(name) for doubt in step.doubts]
 
     def trust(self, name: str) -> Trust:
         """That of the contender's gravest doubt."""
-        found = [doubt.trust for step in self.steps[name] for doubt in step.doubts]
+        found = [doubt.trust for doubt in self._doubts(name)]
         return max(found, key=list(Trust).index, default=Trust.USUAL)
 
     def doubts(self, name: str) -> list[str]:
         """What the model could not account for, in sentences."""
-        return list(dict.fromkeys(d.text for step in self.steps[name] for d in step.doubts))
+        return list(dict.fromkeys(doubt.text for doubt in self._doubts(name)))
+
+    def mark(self, name: str) -> str:
+        """What goes before the contender's time, wherever that is written."""
+        return mark_of(self._doubts(name))
 
     def knows(self, name: str) -> bool:
         """Whether the model has a time for this contender."""
@@ -65,11 +80,11 @@ class Estimate:
 
     def microseconds(self, name: str) -> str:
         """The time as it is written, with the mark of its doubts."""
-        return self.trust(name).value + figures(1000 * self.ms(name))
+        return self.mark(name) + figures(1000 * self.ms(name))
 
     def longest(self, name: str) -> Step:
         """The step that takes the most time, or one whose time is not known."""
-        return max(self.steps[name], key=lambda step: step.ms or math.inf)
+        return max(self._steps(name), key=lambda step: step.ms or math.inf)
 
     def limit(self, name: str) -> str:
         """What bounds the longest step: a unit such as "DRAM", or "latency", or "launch"."""
@@ -83,8 +98,8 @@ class Estimate:
 
     def beats(self, name: str, other: str) -> bool:
         """Whether `name` is faster by more than the model's error. A lower bound can only lose."""
-        usable = Trust.USUAL, Trust.AT_LEAST
-        if self.trust(name) is not Trust.USUAL or self.trust(other) not in usable:
+        usable = self.knows(other) and Trust.ROUGH.value not in self.mark(other)
+        if self.trust(name) is not Trust.USUAL or not usable:
             return False
         return self.speedup(name, other) > CLEAR_LEAD
 
@@ -112,12 +127,22 @@ class Estimate:
         return [name for name, gain in self._gains().items() if max(gain, 1 / gain) > CLEAR_LEAD]
 
     def change(self) -> str:
-        """What the edit did, as a sentence."""
-        if not (gains := self._gains()) or self.unedited is None:
-            return ""
-        if not (names := self.changed[:MOST_NAMED]):
+        """What the edit did, in a sentence or two."""
+        if self.unedited is None:
+            return self.unmatched
+        gains = self._gains()
+        said = [self._effect(self.unedited, gains)] if gains else []
+        if unknown := [f"“{name}”" for name in self.steps if name not in gains][:MOST_NAMED]:
+            said.append(f"There are not two times to compare for {', '.join(unknown)}.")
+        return " ".join(said)
+
+    def _effect(self, before: "Estimate", gains: dict[str, float]) -> str:
+        names = self.changed[:MOST_NAMED]
+        sure = not any(one.mark(name) for one in (self, before) for name in names or gains)
+        if not names and sure:
             return "Your edit makes no difference that the model can tell from its own error."
-        sure = all(e.trust(n) is Trust.USUAL for e in (self, self.unedited) for n in names)
+        if not names:
+            return "Your edit makes no difference to what the model counts, but that is not all."
         effects = ", and ".join(
             f"“{name}” {max(gain, 1 / gain):,.1f}× {'faster' if gain > 1 else 'slower'}"
             for name, gain in list(gains.items())[: len(names)]
@@ -137,11 +162,14 @@ class Estimate:
     @property
     def label(self) -> str:
         """Show this wherever one of the times is shown."""
+        return f"Estimated for the {self.card}, not measured. {self.accuracy}"
+
+    @property
+    def accuracy(self) -> str:
         tested = "" if self.card in TESTED_ON else f", on the {' and '.join(TESTED_ON)},"
         return (
-            f"Estimated for the {self.card}, not measured. On kernels that were new to it{tested} "
-            f"the model's median error was {MEDIAN_ERROR:.0%}, and "
-            f"{int(100 * WITHIN_HALF_AGAIN)}% were within a factor of 1.5."
+            f"On kernels that were new to it{tested} the model's median error was "
+            f"{MEDIAN_ERROR:.0%}, and {int(100 * WITHIN_HALF_AGAIN)}% were within a factor of 1.5."
         )
 
     def verdict(self) -> str:
@@ -149,11 +177,13 @@ class Estimate:
             return f"Likely fastest: {self.winner}."
         if len(self.steps) == 1:
             return ""
+        if doubtful := [name for name in self.leaders if self.trust(name) is not Trust.USUAL]:
+            return f"No winner: the model is not sure enough of {', '.join(doubtful)}."
         return f"No winner: the model cannot tell {', '.join(self.leaders)} apart."
 
     def table(self) -> Table:
         def rate(name: str, value: float | None) -> str | None:
-            sign = self.trust(name).value.replace("≥", "≤")
+            sign = self.mark(name).replace("≥", "≤")
             return None if value is None else sign + figures(value)
 
         def speedup(name: str) -> str | None:
@@ -182,16 +212,16 @@ class Estimate:
         return Table(["kernel", *columns, "bound by"], rows, note)
 
     def _written_ms(self, name: str) -> str | None:
-        return self.trust(name).value + figures(self.ms(name)) if self.knows(name) else None
+        return self.mark(name) + figures(self.ms(name)) if self.knows(name) else None
 
     def picture(self, name: str | None = None) -> "Picture":
         """A profiler's summary of a contender's longest launch; by default the first one's."""
         from helpers.estimating.picture import summary
 
         name = name or next(iter(self.steps))
-        count = len(self.steps[name])
-        which = f" This is the longest of its {count} steps." if count > 1 else ""
-        return summary(name, self.longest(name), [self.label + which, *self.doubts(name)])
+        step, count = self.longest(name), len(self.steps[name])
+        title = f"{step.name}, one of the {count} steps of {name}" if count > 1 else name
+        return summary(title, step, [self.label, *self.doubts(name)])
 
     def to_markdown(self) -> str:
         return self.table().to_markdown()

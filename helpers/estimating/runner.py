@@ -8,21 +8,20 @@ import torch
 
 from helpers import dispatch, edits
 from helpers.emulation import HostMemory
+from helpers.errors import LaunchError
 from helpers.estimating import cards
-from helpers.estimating.launches import Call, History, estimate_launch
+from helpers.estimating.launches import Call, estimate_launch
 from helpers.estimating.results import Estimate
-from helpers.estimating.steps import TORCH, Doubt, Step, Trust
-from helpers.estimating.torch_ops import TorchWatch
+from helpers.estimating.steps import TORCH, Doubt, History, Step, Trust
+from helpers.estimating.torch_ops import FILLS, ITEM, TorchWatch, bytes_of, least_traffic
 from helpers.progress import Progress
 from helpers.timing.results import Work
 from helpers.timing.runner import Contender, check_contenders
-from ptxemu.arguments import extent
 from ptxemu.model.card import Card
 from ptxemu.model.dram import Traffic
 from ptxemu.model.sampling import SECONDS
 
 MOST_STEPS = 64  # launches and torch operations in one contender
-FILLS = {"zero_", "fill_", "zeros", "zeros_like", "new_zeros", "full", "full_like", "ones"}
 
 
 def estimate(
@@ -67,6 +66,12 @@ class _Follower:
         try:
             with self.watch:
                 call()
+        except LaunchError as error:
+            if not self.history.peeked:
+                raise
+            said = str(error).partition("\n")[0].rstrip(".")
+            reason = f"Python reads the result of a step that was not run, and then: {said}"
+            self.steps.append(Step.refused(f"The rest of {self.name!r}", reason))
         finally:
             dispatch.estimator.reset(token)
             self.watch.restore()
@@ -100,15 +105,16 @@ class _Follower:
     ) -> None:
         """It costs at least a launch, and the time that DRAM needs for its tensors."""
         card, history = self.card, self.history
-        read = [] if name in FILLS else [t for t in inputs if not any(t is o for o in outputs)]
-        traffic = Traffic(read=sum(map(_bytes, read)), written=sum(map(_bytes, outputs)))
+        read, bytes_read, bytes_written = least_traffic(name, inputs, outputs)
+        traffic = Traffic(read=bytes_read, written=bytes_written)
         cycles = traffic.cycles(card) + (card.next_launch if history.steps else card.first_launch)
         address = self.memory.address
         for tensor in outputs:
             self.memory.renew(tensor)
-        if not ran or any(history.lacks(address(t), _bytes(t)) for t in read):
+        if not ran or any(history.lacks(address(t), bytes_of(t)) for t in read):
+            history.peeked |= name == ITEM
             self.alive.append(outputs)
-            history.unwritten += [(address(t), _bytes(t)) for t in outputs]
+            history.unwritten += [(address(t), bytes_of(t)) for t in outputs]
         history.warm = set()
         if name in FILLS:
             doubt = Doubt(
@@ -120,7 +126,3 @@ class _Follower:
                 f"torch's {name} is not modelled: only a launch and its bytes in DRAM are counted.",
             )
         self._add(Step(name, cycles / card.mhz / 1000, TORCH, (doubt,)))
-
-
-def _bytes(tensor: torch.Tensor) -> int:
-    return min(tensor.numel(), extent(tensor.shape, tensor.stride())) * tensor.element_size()

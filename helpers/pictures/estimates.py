@@ -47,5 +47,7 @@ def explain_estimates(picture: Picture, label: str, estimate: Any) -> None:
     picture.caption(f"{whose}Beside each bar is what bounds it. {estimate.change()}")
     if advice := estimate.advice(names[0]):
         picture.caption(f"For “{names[0]}”: {advice}")
-    doubts = dict.fromkeys(doubt for name in names for doubt in estimate.doubts(name))
+    unknown = [name for name in estimate.steps if not estimate.knows(name)]
+    every = [*unknown, *names, *estimate.steps]
+    doubts = dict.fromkeys(doubt for name in every for doubt in estimate.doubts(name))
     picture.caption(" ".join([label, *list(doubts)[:MOST_DOUBTS]]))

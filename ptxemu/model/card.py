@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -10,6 +9,10 @@ import numpy as np
 
 FORMAT, VERSION = "warplab-card", 1
 PIPES = ("fp32", "fp16", "fp64", "multiply", "logic", "special", "tensor", "tensor_fp64")
+
+WAYS = ("read_line", "read_sector", "write_line", "write_sector", "write_partial")
+_KEYS = {"pipe_cost": PIPES, "pipe_latency": PIPES, "link": WAYS, "l2": WAYS}
+_DIVISORS = ("sm", "sms", "mhz", "l1_bytes", "l2_bytes")
 
 Curve = list[list[float]]  # points (x, y), in order of x
 
@@ -55,8 +58,8 @@ class Card:
     shared_retry: float  # one round of an atomic that is a compare-and-swap loop
     shared_retry_latency: float
 
-    link: dict[str, float]  # between one SM and L2: read_line, read_sector, write_line, ...
-    l2: dict[str, float]  # the same four, when every SM asks, and write_partial
+    link: dict[str, float]  # between one SM and L2: for each of WAYS
+    l2: dict[str, float]  # the same, when every SM asks
     l2_bytes: float  # that all SMs can use
     l2_latency: float
     l2_queue: float  # the latency that is added when it is half busy
@@ -91,17 +94,28 @@ class Card:
         if odd := sorted(fields.keys() ^ cls.__dataclass_fields__.keys()):
             raise ValueError(f"these entries are missing or unknown: {', '.join(odd)}")
         for key, value in fields.items():
-            if cls.__annotations__[key] is not str and not all(map(_usable, _numbers(value))):
-                raise ValueError(f"{key} must hold numbers that are not negative, not {value!r}")
+            if wanted := _lack(key, cls.__annotations__[key], value):
+                raise ValueError(f"{key} must hold {wanted}, not {value!r}")
         return cls(**fields)
 
 
-def _numbers(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _numbers(item)
+def _lack(key: str, kind: Any, value: Any) -> str | None:
+    """What a field should hold, if it does not."""
+    if kind is str:
+        fits, wanted = isinstance(value, str), "text"
+    elif kind is Curve:
+        points = value if isinstance(value, list) and value else [None]
+        fits = all(isinstance(p, list) and len(p) == 2 and all(map(_usable, p)) for p in points)
+        wanted = "pairs of numbers that are not negative"
+    elif key in _KEYS:
+        fits = isinstance(value, dict) and all(_usable(value.get(name)) for name in _KEYS[key])
+        wanted = f"a number that is not negative for each of {', '.join(_KEYS[key])}"
+    elif key in _DIVISORS:
+        fits = _usable(value) and value > 0 and (kind is float or isinstance(value, int))
+        wanted = f"a {'whole ' * (kind is int)}number above zero"
     else:
-        yield value
+        fits, wanted = _usable(value), "a number that is not negative"
+    return None if fits else wanted
 
 
 def _usable(number: Any) -> bool:

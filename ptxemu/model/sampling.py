@@ -43,6 +43,11 @@ class Touch(NamedTuple):
     clock: float
     weight: float
 
+    @property
+    def window(self) -> int:
+        """In global memory, the key of its tensor."""
+        return self.address // GLOBAL_WINDOW
+
 
 class Tensor(NamedTuple):
     name: str
@@ -66,6 +71,7 @@ class Sample:
     tensors: dict[int, Tensor]  # by address // GLOBAL_WINDOW
     whole: bool  # False if time ran out before the blocks ended
     effort: float
+    guessed: bool  # that a loop which data can end early runs to its bound
 
     @property
     def warps(self) -> int:
@@ -229,6 +235,6 @@ class _Sampler(Observer):
         for node, count in by_node.items():
             runs[[i.number for i in node.instructions]] = count
         touches = [touch._replace(weight=weights[event]) for event, touch in self.touches]
-        threads, effort = launch.threads_per_block, self.log.effort
+        threads, how = launch.threads_per_block, (whole, self.log.effort, self.skipper.guessed)
         what = runs, dict(turns), touches, self.tensors
-        return Sample(launch.grid, threads, blocks, spread, near, *what, whole, effort)
+        return Sample(launch.grid, threads, blocks, spread, near, *what, *how)

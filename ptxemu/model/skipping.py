@@ -75,7 +75,7 @@ class Skipper(Watchdog):
     def __init__(self, log: Log, deadline: float, skips: bool, tick: Callable[[], None]) -> None:
         super().__init__(1, None)
         self.log, self.skips, self.tick = log, skips, tick
-        self.skipped = False
+        self.skipped = self.guessed = False
         self.turned: list[tuple[int, Loop, Mask]] = []  # with their places in the log
         self._deadline = deadline
         self._runs: dict[Loop, _Run] = {}
@@ -134,7 +134,7 @@ class Skipper(Watchdog):
     def _skip(self, group: Group, loop: Loop, run: _Run, effort_of_turn: float) -> None:
         turns, seen = run.turns, len(run.turns) - 1
         left, certain = _turns_left(turns, group.mask)
-        if not certain and left * effort_of_turn < EFFORT_BEFORE_GUESSING:
+        if not certain and min(self.log.effort, left * effort_of_turn) < EFFORT_BEFORE_GUESSING:
             return
         # Whole dozens, so that whatever repeats every 2, 3 or 4 turns stays in step.
         skip = (left - seen - 3) // 12 * 12
@@ -149,6 +149,7 @@ class Skipper(Watchdog):
                         far = step * np.array(skip).astype(step.dtype)
                         group.registers[register.slot] = values[-1] + far
         self.skipped = True
+        self.guessed |= not certain
         self.log.clock += skip * (turns[-1].clock - turns[0].clock) / seen
         # The first and the last turns share the weight, which suits work that grows or shrinks.
         weight = 1 + skip / seen / (2 if certain else 1)
@@ -180,7 +181,7 @@ def _turns_left(turns: list[_Turn], mask: Mask) -> tuple[int, bool]:
     for comparison, gap in turns[-1].gaps.items():
         gaps = [turn.gaps.get(comparison, gap) for turn in turns]
         step = None if gap.dtype.kind == "f" else _steady_step(gaps, mask)
-        if step is None:
+        if step is None or not mask.pick(step != 0).any():  # it waits for other data
             certain = False
         else:
             left = mask.pick(np.where(step != 0, -gap / step, -1.0))

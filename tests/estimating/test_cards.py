@@ -37,8 +37,14 @@ def test_an_own_card_is_found_by_name_and_labelled_as_untested(folder):
         ({"version": 2}, "format version 2"),
         ({"format": "other"}, "not a card's calibration"),
         ({"extra": 1}, "missing or unknown: extra"),
-        ({"mhz": "fast"}, "mhz must hold numbers"),
-        ({"barrier": [[1, float("nan")]]}, "barrier must hold numbers"),
+        ({"mhz": "fast"}, "mhz must hold a number"),
+        ({"mhz": 0}, "mhz must hold a number above zero"),
+        ({"sms": 1.5}, "sms must hold a whole number"),
+        ({"atomic": [1]}, "atomic must hold a number"),
+        ({"name": None}, "name must hold text"),
+        ({"barrier": [[1, float("nan")]]}, "barrier must hold pairs"),
+        ({"barrier": []}, "barrier must hold pairs"),
+        ({"link": {"read_line": 1}}, "link must hold .* each of read_line, read_sector"),
     ],
 )
 def test_a_damaged_file_is_named(folder, change, words):

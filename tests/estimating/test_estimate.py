@@ -1,16 +1,19 @@
 """What `estimate` promises: untouched tensors, honest labels, and clear refusals."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
-from helpers import KernelError, NeedsGPU, estimate, load, trace
+from helpers import KernelError, NeedsGPU, estimate, load, measure, trace
 from helpers.estimating import runner
 from helpers.estimating.steps import Trust
-from ptxemu.model import sampling
+from ptxemu.model import sampling, skipping
 
 N = 1 << 22
 SHAPE = N // 256, 256
 SOURCE = """
+#include <assert.h>
 #define I (blockIdx.x * blockDim.x + threadIdx.x)
 __device__ int calls;
 __global__ void bump(int* y) { y[I] += 1; atomicAdd(&calls, 1); printf("%s", ""); }
@@ -30,6 +33,15 @@ __global__ void retries(int* y) {
     for (int old = *y, seen; (seen = atomicCAS(y, old, old + 1)) != old;) old = seen;
 }
 __global__ void endless(int* y) { for (float v = y[I]; v < 1; v *= 0.5f) y[I] = v; }
+__global__ void sleeps(int* y) { __nanosleep(1000000); y[I] = 0; }
+__global__ void prints(int* y) { printf("%d", y[I]); }
+__global__ void fences(int* y) { y[I] = 1; __threadfence(); y[I + 32000] = 1; }
+__global__ void asserts(int* y) { assert(y[I] == 0); y[I] = 1; }
+__global__ void finds(int* y, int n) {
+    int k = 0;
+    while (k < n && y[k] != 7) k++;
+    y[(1 << 21) + I] = k;
+}
 __global__ void timed(int* y) { y[I] = clock(); }
 __global__ void differs(int* y) {
 #if __CUDA_ARCH__ >= 900
@@ -134,6 +146,9 @@ def test_earlier_results_matter_only_if_they_steer(lib, x):
         ("lopsided", Trust.ROUGH, "very unequal"),
         ("differs", Trust.ROUGH, "its sm_80 code"),
         ("retries", Trust.AT_LEAST, "repeats an atomic"),
+        ("sleeps", Trust.AT_LEAST, "sleeps, and"),
+        ("prints", Trust.AT_LEAST, "such as printf"),
+        ("fences", Trust.AT_LEAST, "waits at a fence"),
         ("endless", Trust.AT_LEAST, "had not ended"),
         ("waits", Trust.NONE, "wait for each other"),
         ("queue", Trust.NONE, "share out the work"),
@@ -146,12 +161,75 @@ def test_what_cannot_be_modelled_is_said(lib, x, monkeypatch, kernel, trust, wor
     e = estimate({"it": lambda: lib[kernel][1000, 32](x), "slow": lambda: lib.bump[SHAPE](x)})
     assert e.trust("it") is trust and words in repr(e)
     assert not e.beats("it", "slow") and not x.any()
+    assert e.winner or "not sure enough of it" in e.verdict()
+    assert trust is not Trust.AT_LEAST or e.limit("it") != "launch"
     if trust is Trust.NONE:
         with pytest.raises(NeedsGPU, match=words):
             e.ms("it")
 
 
+def test_a_call_that_is_never_reached_casts_no_doubt(lib, x):
+    assert not estimate({"it": lambda: lib.asserts[SHAPE](x)}).doubts("it")
+
+
+def test_a_loop_that_data_ends_is_followed_a_while_and_then_marked(lib, x, monkeypatch):
+    monkeypatch.setattr(skipping, "EFFORT_BEFORE_GUESSING", 10_000)
+
+    def search(bound):
+        return estimate({"it": lambda: lib.finds[1000, 32](x, bound)})
+
+    assert search(1 << 20).mark("it") == "~"
+    assert "running to its bound" in repr(search(1 << 20))
+    x[200] = 7
+    assert search(1 << 20).ms("it") == search(201).ms("it") and not search(1 << 20).mark("it")
+
+
+def test_a_launch_that_python_makes_from_an_earlier_result_is_said(lib, x):
+    def launches(extra):
+        lib.how_many[1, 1](x)
+        lib.gather[x[0].item() + extra, 256](torch.empty_like(x), other)
+
+    other = torch.zeros_like(x)
+    e = estimate(
+        {"some": lambda: launches(9999), "none": lambda: launches(0), "tiny": lambda: x[:1].zero_()}
+    )
+    assert e.mark("some") == "≥~" and "Python reads the result" in " ".join(e.doubts("some"))
+    assert e.speedup("tiny", "some") > 2 and not e.beats("tiny", "some")
+    assert e.picture("some").get_suptitle().startswith("gather, one of the 3 steps of some: ~")
+    assert not e.knows("none") and "x size is 0" in repr(e)
+
+
+def test_a_lower_bound_counts_no_bytes_that_torch_may_leave_alone(x):
+    few = torch.arange(9, device=x.device)
+    e = estimate(
+        {
+            "all": lambda: x.clone(),
+            "picks": lambda: x[few],
+            "puts": lambda: x.index_fill_(0, few, 1),
+            "like": lambda: torch.randint_like(x, 2),
+        }
+    )
+    assert max(e.ms("picks"), e.ms("puts")) < e.ms("like") / 2 < e.ms("all") / 3
+
+
+def test_shapes_are_left_as_they_were(device):
+    x, out = torch.ones(2, 3, device=device), torch.empty(0, device=device)
+    estimate({"it": lambda: (x.t_().mul_(2), torch.add(x, x, out=out))})
+    assert (x.shape, x.stride(), x.sum(), out.shape) == ((2, 3), (3, 1), 6, (0,))
+
+
+def test_an_edit_that_the_model_cannot_see_is_not_called_no_change(lib, x):
+    before = estimate({"torch": lambda: x + 1, "it": lambda: lib.gather[SHAPE](x, x)})
+    after = estimate({"torch": lambda: x // 3, "it": lambda: lib.timed[SHAPE](x)})
+    said = replace(after, unedited=before).change()
+    assert "but that is not all" in said and "not two times to compare for “it”" in said
+
+
 def test_bad_input_is_refused(lib, x):
+    with pytest.raises(KeyError, match=r"not one of \['it'"):
+        estimate({"it": lambda: x + 1}).ms("other")
+    with pytest.raises(TypeError, match="`estimated` must be a function"):
+        measure("name", lib, {}, lambda: 1, estimate({"it": lambda: x + 1}))
     with pytest.raises(ValueError, match="launched no kernel"):
         estimate({"it": lambda: None})
     with pytest.raises(TypeError, match="names and functions"):

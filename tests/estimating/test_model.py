@@ -66,6 +66,14 @@ __global__ void wraps(float* y, const float* x, int size, int turns) {
 }
 __global__ void add(float* y, int mask) { atomicAdd(y + (I & mask), 1.0f); }
 __global__ void nothing() {}
+__global__ void fill(float4* y) { y[I] = float4{}; }
+__global__ void pairs(float* y, const float* x) { y[I] = x[2 * I] + x[2 * I + 1]; }
+__global__ void rewrites(volatile float* y) { for (int k = 0; k < 99; k++) y[I] = k; }
+__global__ void rereads(float* y, const float* x) {
+    float sum = 0;
+    for (int k = 0; k < 4096; k++) sum += x[k * 256 + threadIdx.x];
+    y[I] = sum;
+}
 """
 
 
@@ -171,6 +179,21 @@ def test_atomics_on_one_address_take_turns(lib, big):
     assert one.prediction.busy["atomics"] == pytest.approx(MIB * CARD.atomic_float)
     assert one.limit == "atomics"
     assert apart.ms < one.ms / 100
+
+
+@pytest.mark.parametrize(
+    ("kernel", "blocks", "tensors", "words"),
+    [
+        ("fill", MIB // 16, 1, "only fewer bytes"),
+        ("pairs", MIB // 8, 2, "only fewer bytes"),
+        ("rewrites", 4096, 1, "written again and again"),
+        ("rereads", 4096, 2, "from L2 again and again"),
+    ],
+)
+def test_advice_on_memory_names_only_a_waste_that_there_is(
+    lib, big, kernel, blocks, tensors, words
+):
+    assert words in step_of(lambda: lib[kernel][blocks, 256](*big[:tensors])).advice
 
 
 def test_empty_kernels_are_bound_by_the_launch_or_by_starting_blocks(lib):

@@ -5,10 +5,11 @@ from functools import partial
 import pytest
 import torch
 
-from helpers import load, paths, pictures
+from helpers import devices, edits, load, measure, paths, pictures
 from helpers.timing.measurement import Measurement
 from warplab import unedited
 from warplab.lessons.banks.estimates import transposes
+from warplab.lessons.hgemm import estimates as hgemm
 
 
 @pytest.fixture
@@ -43,7 +44,41 @@ def test_an_edit_is_set_beside_the_original_and_the_learners_file_stays_in_use(e
 def test_what_the_learner_added_has_no_original(edit):
     edit("transpose.py", '"naive": naive,', '"naive": naive, "mine": wide,')
     assert list(transposes(["mine", "naive"], 256).unedited.steps) == ["naive"]
-    assert transposes(["mine"], 256).unedited is None
+    alone = transposes(["mine"], 256)
+    assert alone.unedited is None and "unedited kernel cannot make this launch" in repr(alone)
+
+
+def test_a_launch_that_only_the_edited_kernel_compiles_is_still_estimated(edit):
+    paths.find("kernels", "transpose/tiled.cu").write_text(
+        "template <int N> __global__ void extra(float* y) { *y = N; }"
+    )
+    y = torch.zeros(1)
+    e = unedited.estimate_edit(
+        lambda: {"it": partial(load("transpose/tiled.cu")["extra<1>"][1, 1], y)}
+    )
+    assert e.ms("it") and e.change().startswith("The unedited kernel cannot make this launch: ")
+
+
+def test_a_measurement_follows_each_edit(edit, monkeypatch):
+    monkeypatch.setattr(devices, "has_gpu", lambda: False)
+    edit("tiled.cu", "32 + PAD]", "33 + PAD]")
+    estimated = partial(transposes, ["tiled"], 2048)
+    timing = measure("none", load("transpose/tiled.cu"), {}, lambda: 1, estimated)
+    assert "faster" in timing.estimate.change()
+    edit("tiled.cu", "33 + PAD]", "64 + PAD]")
+    edits.look()
+    assert "no difference" in timing.estimate.change()
+
+
+@pytest.mark.heavy
+def test_an_edit_of_the_table_of_variants_is_set_beside_the_shipped_table(course):
+    for folder in ("ablation", "common"):
+        shutil.copytree(paths.installed_course() / "kernels" / folder, course / "kernels" / folder)
+    file = course / "kernels" / hgemm.LAUNCHERS
+    old = 'Config(read="ld_shared", b="kn")'
+    file.write_text(file.read_text().replace(old, old.replace("ld_shared", "ldmatrix")))
+    e = hgemm.variants(load(hgemm.LAUNCHERS).ABLATION, 4096)
+    assert e.changed == ["A1"] and e.ms("A1") == e.ms("A3")
 
 
 def test_a_cell_is_set_beside_the_shipped_cell():

@@ -5,7 +5,7 @@ from importlib import import_module
 
 from helpers.course.solutions import solution
 from helpers.tables import Table
-from warplab.checking.challenges import defined_by
+from warplab.unedited import defined_by
 
 NEEDS_GPU = False
 LESSONS = ["hierarchy", "banks", "hgemm", "softmax", "nt_gemm"]

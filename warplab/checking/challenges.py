@@ -3,7 +3,6 @@
 Both kernels are timed by one method: `benchmark` on a GPU, and `estimate` without one.
 """
 
-import linecache
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -11,14 +10,14 @@ from typing import Any
 
 import torch
 
-from helpers import devices, dsl
+from helpers import devices
 from helpers.course.exercises import Wrong, require, require_close
 from helpers.cuda.library import Library, source_of
 from helpers.errors import CompileError, NeedsGPU
 from helpers.estimating import cards
 from helpers.estimating.results import Estimate
 from helpers.estimating.runner import estimate
-from helpers.estimating.steps import Trust, figures
+from helpers.estimating.steps import NO_LIMIT, Trust, figures
 from helpers.loading import load
 from helpers.tables import Table
 from helpers.timing.results import Benchmark
@@ -26,13 +25,14 @@ from helpers.timing.runner import benchmark
 from warplab import stubs
 from warplab.checking.launching import traced
 from warplab.checking.spot_check import spot_check
+from warplab.unedited import defined_by
 
 Tensors = dict[str, torch.Tensor]
 # Makes one launch, of (output, *inputs). A kernel that makes its own output returns that.
 Run = Callable[..., torch.Tensor | None]
 
 MEDALS = ("bronze", "silver", "gold")
-CARD = "H200"  # that estimates are for, unless the card at hand has a calibration
+CARD = "H200"  # that the pars are for
 DRAWN_ROWS = 509  # a prime, so that no tile is in step with it
 YOURS, START = "yours", "the start"
 
@@ -110,7 +110,7 @@ class Challenge:
             doubts = " ".join(model.doubts(YOURS))
             raise NeedsGPU(f"It is right, but only a GPU can tell its speed. {doubts}")
         report = f"Estimated for the {model.card}, not measured: {_times(model)}"
-        return model.speedup(YOURS), f"{report} {_diagnosis(model)}"
+        return model.speedup(YOURS), f"{report} {_diagnosis(model)} {model.accuracy}"
 
     def _full_inputs(self) -> list[torch.Tensor]:
         """The rows repeat, since drawing them all would take longer than the judging."""
@@ -133,15 +133,19 @@ def _card() -> str:
 
 
 def _times(timing: Benchmark | Estimate) -> str:
+    yours, start = (
+        (timing.mark(name) if isinstance(timing, Estimate) else "") + figures(timing.ms(name))
+        for name in (YOURS, START)
+    )
     return (
-        f"yours takes {figures(timing.ms(YOURS))} ms and the starting kernel "
-        f"{figures(timing.ms(START))} ms, a speed-up of {timing.speedup(YOURS):.2f}×."
+        f"yours takes {yours} ms and the starting kernel {start} ms, "
+        f"a speed-up of {timing.speedup(YOURS):.2f}×."
     )
 
 
 def _diagnosis(model: Estimate) -> str:
     bound = f"By the model of the {model.card}, it is now bound by {model.limit(YOURS)}."
-    found = [] if model.trust(YOURS) is Trust.NONE else [bound, model.advice(YOURS)]
+    found = [] if model.limit(YOURS) == NO_LIMIT else [bound, model.advice(YOURS)]
     return " ".join([*found, *model.doubts(YOURS)])
 
 
@@ -154,19 +158,6 @@ def starting_kernel(name: str, imports: str) -> Any:
     """What the exercise's cell defines as it is handed out, whatever the learner's copy says."""
     stub = (stubs.versions(name, stubs.FOLDER) or stubs.versions(name))[-1]
     return defined_by(stub.source, imports)
-
-
-def defined_by(cell: str, imports: str) -> Any:
-    """The library of a `%%cuda` cell, or the last thing that a Python cell defines."""
-    if cell.startswith("%%cuda"):
-        return load(cell[cell.index("\n") :])
-    text = f"{imports}\n{cell}\n"
-    file = f"<starting kernel {hash(text):x}>"
-    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)  # DSLs read it
-    dsl.install_for(text)
-    names: dict[str, Any] = {"__name__": "__main__"}
-    exec(compile(text, file, "exec"), names)
-    return [*names.values()][-1]
 
 
 def constants(library: Library, *names: str) -> list[int]:

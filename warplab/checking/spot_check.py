@@ -1,7 +1,7 @@
 """Emulates single blocks of a launch that is too large to emulate whole."""
 
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import torch
 from helpers import dispatch
 from helpers.course.exercises import require, require_close
 from helpers.emulation import HostMemory
-from ptxemu import Launch
+from helpers.estimating.launches import Call
 
 
 def spot_check(
@@ -53,15 +53,12 @@ def _run_one_block(
     entry: str,
     shape: Any,
     arguments: Sequence[Any],
-    name: str,
-    sources: Mapping[str, str],
-    *_: Any,
+    *rest: Any,
 ) -> None:
     """Takes a launch in place of the emulator. `ran` gets the block, and the size of the grid."""
-    memory, (grid, threads, shared) = HostMemory(), shape
+    memory = HostMemory()
     values = [(n, v if isinstance(v, bytes) else memory.buffer(n, v)) for n, v in arguments]
-    about: dict[str, Any] = {"name": name, "sources": sources, "shared_bytes": shared}
-    launch = Launch.prepare(ptx, entry, grid, threads, values, sampled=True, **about)
+    launch = Call(ptx, entry, shape, values, *rest).prepare(ptx, entry)
     block = round(place * (launch.blocks - 1))
     launch.run(batches=[range(block, block + 1)], replay=True)
     ran += [block, launch.blocks]

@@ -29,13 +29,15 @@ def rungs(names: Sequence[str], size: int) -> Estimate:
 
 
 def variants(configs: Mapping[str, Any], size: int) -> Estimate:
-    tensors = _zeros(3, size, size)
+    """If `configs` are the launcher's own ABLATION, an edit of that table counts as an edit."""
+    tensors, table = _zeros(3, size, size), load(LAUNCHERS).ABLATION
+    tabled = [*configs] == [*table] and all(vars(configs[n]) == vars(table[n]) for n in table)
 
     def launches() -> dict[str, Any]:
         gemm = load(LAUNCHERS)
         return {
             name: partial(gemm.hgemm, *tensors, gemm.Config(**vars(config)))
-            for name, config in configs.items()
+            for name, config in (gemm.ABLATION if tabled else configs).items()
         }
 
     return estimate_edit(launches, flops=2 * size**3)
