@@ -2,7 +2,7 @@
 
 from helpers.hardware import Occupancy
 from ptxemu.costs import SECTOR
-from ptxemu.model import atomics, dram, l1, l2, latency, prediction
+from ptxemu.model import atomics, dram, l1, l2, latency, pipes, prediction
 from ptxemu.model.card import Card
 from ptxemu.model.prediction import Prediction
 from ptxemu.model.requests import LINE, Requests
@@ -56,6 +56,9 @@ def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card) 
     if blocks < card.sms * 0.75 and limit not in _SHARED_BY_SMS:
         idle = f"{card.sms - blocks} of the {card.sms} SMs get no block"
         return f"{idle}: split the work into more blocks."
+    doubles = predicted.busy.get("FP64", 0)
+    if limit in (pipes.ISSUE, pipes.REGISTERS) and doubles > predicted.busy[limit] / 2:
+        return f"Much of its work is in double precision: {_FOR_UNIT['FP64'].partition(': ')[2]}"
     if limit == prediction.LATENCY:
         limit = max(predicted.waits, key=predicted.waits.__getitem__)
         if limit in _FOR_WAIT or limit in (latency.ARITHMETIC, latency.ISSUING):

@@ -75,6 +75,7 @@ class _Follower:
         finally:
             dispatch.estimator.reset(token)
             self.watch.restore()
+            self.alive.clear()  # the watch refers back to this, so only the collector would
         if not self.steps:
             raise ValueError(
                 f"{self.name!r} launched no kernel, so there is nothing to estimate. It must call "

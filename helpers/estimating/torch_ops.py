@@ -69,7 +69,8 @@ class TorchWatch(TorchDispatchMode):
         while self._originals:
             tensor, original = self._originals.popitem()[1]  # the latest first
             tensor.copy_(original)
-        for tensor, view in self._layouts.values():
+        while self._layouts:
+            tensor, view = self._layouts.popitem()[1]
             if not tensor.is_set_to(view):  # as after `t_`, or as an empty `out=`
                 tensor.set_(view)  # type: ignore[call-overload]
 

@@ -66,6 +66,11 @@ __global__ void wraps(float* y, const float* x, int size, int turns) {
 }
 __global__ void add(float* y, int mask) { atomicAdd(y + (I & mask), 1.0f); }
 __global__ void nothing() {}
+__global__ void doubles(float* y) {
+    double a = y[I], b = a + 1, c = a + 2;
+    for (int k = 0; k < 999; k++) a = a * b + c, b = b * c + a, c = c * a + b;
+    y[I] = c;
+}
 __global__ void fill(float4* y) { y[I] = float4{}; }
 __global__ void pairs(float* y, const float* x) { y[I] = x[2 * I] + x[2 * I + 1]; }
 __global__ void rewrites(volatile float* y) { for (int k = 0; k < 99; k++) y[I] = k; }
@@ -194,6 +199,11 @@ def test_advice_on_memory_names_only_a_waste_that_there_is(
     lib, big, kernel, blocks, tensors, words
 ):
     assert words in step_of(lambda: lib[kernel][blocks, 256](*big[:tensors])).advice
+
+
+def test_doubles_are_named_when_their_operands_are_the_limit(lib, big):
+    step = step_of(lambda: lib.doubles[4096, 256](big[0]))
+    assert step.limit == "register reads" and "double precision" in step.advice
 
 
 def test_empty_kernels_are_bound_by_the_launch_or_by_starting_blocks(lib):
