@@ -1,13 +1,17 @@
 import json
 import shutil
+from dataclasses import replace
 from functools import partial
 
 import pytest
 import torch
 
 from helpers import devices, edits, load, measure, paths, pictures
+from helpers.course.exercises import Wrong
 from helpers.timing.measurement import Measurement
 from warplab import unedited
+from warplab.checking.challenges import starting_kernel
+from warplab.lessons.banks.challenge import CHALLENGE
 from warplab.lessons.banks.estimates import transposes
 from warplab.lessons.hgemm import estimates as hgemm
 
@@ -97,3 +101,15 @@ def test_a_cell_is_set_beside_the_shipped_cell():
     head = "{ int i = blockIdx.x * blockDim.x + threadIdx.x;"
     assert estimated(head + "if (i < n) { y[i] = factor * x[i]; } }").unedited is None
     assert "slower" in estimated(head + "y[i * 33u % n] = factor * x[i]; }").change()
+
+
+def test_a_python_cell_gives_the_function_that_it_is_named_for():
+    assert unedited.from_cell(None, "stable_softmax").__name__ == "stable_softmax"
+
+
+@pytest.mark.heavy
+def test_a_challenge_that_is_judged_by_estimate_gives_the_models_error(monkeypatch):
+    monkeypatch.setattr(devices, "has_gpu", lambda: False)
+    challenge = replace(CHALLENGE, shapes=[], full=(2**16, 32))
+    with pytest.raises(Wrong, match=r"Estimated for the H200.* 1\.00×.*median error"):
+        challenge.judge(starting_kernel(challenge.name, ""))
