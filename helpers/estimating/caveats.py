@@ -35,7 +35,7 @@ def caveats(launch: Launch, work: Work, history: History, retries: bool) -> Iter
     ran = [op.opcode for op, runs in zip(work.code.ops, work.runs, strict=True) if runs]
     for pattern, deed in UNTIMED.items():
         if any(re.match(pattern, opcode) for opcode in ran):
-            yield Doubt(Trust.AT_LEAST, f"{name} {deed}, and the model has no time for that.")
+            yield Doubt(Trust.AT_LEAST, f"{name} {deed}, and that time is not counted.")
     if sample.guessed:
         yield Doubt(
             Trust.ROUGH,

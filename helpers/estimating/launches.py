@@ -141,8 +141,9 @@ def _costly_lines(launch: Launch, prediction: Prediction) -> dict[Line, float]:
 
 def _residency(sample: Sample, occupancy: hardware.Occupancy, card: Card) -> str:
     waves = sample.grid_blocks / (card.sms * occupancy.blocks)
+    count = f"{waves:.2g}" if waves < 0.1 else f"{waves:,.{2 if waves < 10 else 0}f}"
     return (
         f"The grid has {sample.grid_blocks:,} × {sample.threads} threads. An SM has room for "
         f"{occupancy.blocks} of its blocks, by its {' and '.join(occupancy.limited_by)}, so that "
-        f"is {waves:,.{2 if waves < 10 else 0}f} waves."
+        f"is {count} waves."
     )

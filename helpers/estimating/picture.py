@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from matplotlib.axes import Axes
 from matplotlib.transforms import blended_transform_factory
 
-from helpers.estimating.steps import Step, figures, mark_of
+from helpers.estimating.steps import NO_LIMIT, Step, figures, mark_of
 from helpers.pictures.style import INK, USEFUL, USEFUL_PALE, Picture, note_panel
 from ptxemu.model import l1, latency, prediction
 
@@ -28,7 +28,7 @@ WAITS = {
 
 
 def summary(name: str, step: Step, captions: Sequence[str]) -> Picture:
-    if step.prediction is None:
+    if step.prediction is None or step.limit == NO_LIMIT:
         picture = Picture(height=1.0)
         note_panel(picture.subplots(), f"The model has no picture of {step.name}.")
     else:
@@ -68,7 +68,7 @@ def _panels(name: str, step: Step) -> Picture:
     axes = picture.add_subplot(grid[2, :])
     axes.set_axis_off()
     place = blended_transform_factory(picture.transFigure, axes.transAxes)
-    advice = textwrap.fill(f"To try: {step.advice}", 115) if step.advice else ""
+    advice = textwrap.fill(f"To try: {step.advice}", 115)
     axes.text(0.006, 0.5, advice, va="center", transform=place, in_layout=False)
     picture.caption(step.residency)
     return picture

@@ -162,7 +162,8 @@ def test_what_cannot_be_modelled_is_said(lib, x, monkeypatch, kernel, trust, wor
     assert e.trust("it") is trust and words in repr(e)
     assert not e.beats("it", "slow") and not x.any()
     assert e.winner or "not sure enough of it" in e.verdict()
-    assert trust is not Trust.AT_LEAST or e.limit("it") != "launch"
+    if kernel == "sleeps":  # which may take far longer than the launch that the model counts
+        assert e.limit("it") == "unknown" and len(e.picture("it").axes) == 1
     if trust is Trust.NONE:
         with pytest.raises(NeedsGPU, match=words):
             e.ms("it")
