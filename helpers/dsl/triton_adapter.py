@@ -31,6 +31,7 @@ from triton.runtime.errors import OutOfResources, PTXASError
 from helpers import devices, edits, hardware
 from helpers.dispatch import EMULATED_SM, gpu_for
 from helpers.dsl import caches, limited, triton_following, triton_interpreter, triton_printing
+from helpers.dsl import triton_fallback as fallback
 from helpers.dsl.source_lines import origins, written_as, written_at, written_in
 from helpers.dsl.surroundings import Surroundings
 from helpers.dsl.triton_launching import (
@@ -124,13 +125,20 @@ def compiled_by(launch: Callable[[], object]) -> Compiled:
     return Compiled(metadata.target.arch, asm["ptx"], asm["cubin"], metadata.shared)
 
 
+def require_gpu(what: str) -> None:
+    """Raise NeedsGPU unless Triton can launch on one."""
+    devices.require_gpu(what)
+    _ = driver.active  # which makes Triton's first call to the C compiler
+    fallback.require_launcher()
+
+
 def autotune(tuner: Any, launch: Callable[[], object]) -> list[dict[str, Any]]:
     """Make `launch` tune afresh, with a progress bar. Gives the settings and `ms` of each fit.
 
     The timer is `benchmark`. Triton's own counts Python's delay when a kernel is very short, and
     then ranks the candidates nearly at random.
     """
-    devices.require_gpu("Autotuning")
+    require_gpu("Autotuning")
     trials: list[dict[str, Any]] = []
 
     def timed(*arguments: Any, config: Any, **options: Any) -> Any:
@@ -149,6 +157,7 @@ def autotune(tuner: Any, launch: Callable[[], object]) -> list[dict[str, Any]]:
             launch()
     finally:
         del tuner._bench
+    fallback.require_launcher()
     return [trial for trial in trials if trial["ms"] < math.inf]
 
 
@@ -181,6 +190,7 @@ class EmulatedDriver:
         return devices.device
 
     def get_device_interface(self) -> Any:
+        fallback.require_launcher()
         raise NeedsGPU("Timing a kernel needs an NVIDIA GPU, and cannot be done inside trace().")
 
     get_benchmarker = get_device_interface
@@ -191,10 +201,15 @@ class _ChoosingDriver(DriverConfig):
 
     @property
     def active(self) -> Any:
-        emulating = _emulating.get()
-        if emulating is None:
-            emulating = gpu_for() is None
-        return self._emulated if emulating else super().active
+        if (emulating := _emulating.get()) is not None:
+            return self._emulated if emulating else super().active
+        if gpu_for() is not None and not fallback.problem:
+            try:
+                return super().active
+            except fallback.BUILD_ERRORS:
+                if not fallback.blame_the_compiler():
+                    raise
+        return self._emulated
 
 
 def _on_either_device(native: Callable[..., Any], emulated: Callable[..., Any]) -> Any:
@@ -209,18 +224,27 @@ def _on_either_device(native: Callable[..., Any], emulated: Callable[..., Any]) 
             return dispatch(kernel, arguments, options)
         edits.require_current(written_as(python_function(kernel)))
         gpu = gpu_for(_places(kernel, arguments, options))
-        token = _emulating.set(triton_interpreter.is_asked_for() or gpu is None)
+        emulating = triton_interpreter.is_asked_for() or gpu is None
+        if fallback.problem and not emulating:
+            fallback.require_room(tensors_in((*arguments, *options.values())))
+            emulating = True
+        token = _emulating.set(emulating)
         try:
             compiled = dispatch(kernel, arguments, options)
         except OutOfResources as error:
             raise TooLarge(error.required, error.limit, error.name) from None
         except CompilationError as error:
             raise _plain_error(kernel, error) from error
+        except fallback.BUILD_ERRORS:
+            if emulating or not fallback.blame_the_compiler():
+                raise
+        else:
+            if (kernels := _launched.get()) is not None:
+                kernels.append(compiled)
+            return compiled
         finally:
             _emulating.reset(token)
-        if (kernels := _launched.get()) is not None:
-            kernels.append(compiled)
-        return compiled
+        return run(kernel, *arguments, **options)
 
     return run
 

@@ -13,7 +13,7 @@ from helpers import devices, limits
 from helpers.course.solutions import solution
 from helpers.modes import Mode
 from tests.lessons.test_lessons import STRICT, SWEEP, exercises, verdict_of
-from warplab.running import lessons, read_notebook, run_notebook, write_notebook
+from warplab.running import find_lesson, lessons, read_notebook, run_notebook, write_notebook
 
 pytestmark = [pytest.mark.gpu, pytest.mark.heavy]
 
@@ -24,6 +24,21 @@ def test_lesson_runs_whole(path, card, tmp_path, monkeypatch):
     monkeypatch.setenv("WARPLAB_LIMITS", card)
     if card and limits.imposed().sm > devices.sm_of(devices.device):
         pytest.skip(f"this GPU is older than the {card}")
+    texts = run_whole(path, tmp_path / f"{path.stem}-{card or 'as-it-is'}.ipynb")
+    live = [text for text in texts if "Measured live" in text or "Measured on" in text]
+    assert all(("limits imposed" in text) == bool(card) for text in live)
+
+
+def test_lesson_5_goes_on_without_a_c_compiler(tmp_path, monkeypatch):
+    monkeypatch.setenv("CC", str(tmp_path / "absent"))
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "triton"))
+    texts = run_whole(find_lesson("5"), tmp_path / "05-no-compiler.ipynb")
+    assert sum("small Triton and NineToothed launches" in text for text in texts) == 1
+    assert not [text for text in texts if "Measured live" in text or "Measured on" in text]
+
+
+def run_whole(path, saved_as):
+    """The text of each output."""
     notebook, judged = read_notebook(path), {}
     for name, check in list(exercises(notebook)):
         again = new_code_cell(check.source)
@@ -34,9 +49,9 @@ def test_lesson_runs_whole(path, card, tmp_path, monkeypatch):
     for cell in notebook.cells:
         cell.metadata["tags"] = [*{*cell.metadata.get("tags", []), "raises-exception"}]
 
-    (log := tmp_path / "recordings.jsonl").touch()
+    (log := saved_as.with_name("recordings.jsonl")).touch()
     done = run_notebook(notebook, path, Mode.HANDOUT, {"WARPLAB_MEASURE_LOG": str(log)})
-    write_notebook(done, tmp_path / f"{path.stem}-{card or 'as-it-is'}.ipynb")
+    write_notebook(done, saved_as)
 
     outputs = [(n, out) for n, cell in enumerate(done.cells) for out in cell.get("outputs", [])]
     errors = [f"{n}: {out.ename}: {out.evalue}" for n, out in outputs if "ename" in out]
@@ -45,10 +60,9 @@ def test_lesson_runs_whole(path, card, tmp_path, monkeypatch):
     assert not [text for text in texts if "✗ FAIL" in text]
     stand_ins = map(json.loads, log.read_text().splitlines())
     assert not [asked for asked in stand_ins if asked["status"] != "fresh"]
-    live = [text for text in texts if "Measured live" in text or "Measured on" in text]
-    assert all(("limits imposed" in text) == bool(card) for text in live)
     for cell in done.cells:
         if cell.id in judged:
             status, message = verdict_of(cell)
             # The pars are an H200's, and a test asserts no speed.
             assert status == "passed" or "It is right, but short" in message, judged[cell.id]
+    return texts

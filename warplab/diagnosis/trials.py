@@ -29,10 +29,12 @@ def main(language: str) -> None:
         import torch
 
         from helpers import device, load
+        from helpers.dsl import triton_fallback
 
         x = torch.arange(SIZE, dtype=torch.float32, device=device)
         y = torch.zeros_like(x)
         load(SAMPLES / f"in_{language}.py").double(x, y)
+        triton_fallback.require_launcher()  # or the emulator's result would pass for the GPU's
         right = torch.equal(y, 2 * x)
     except Exception as error:
         sys.exit(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")

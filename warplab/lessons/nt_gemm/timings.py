@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from helpers import LimitError, NeedsGPU, benchmark, devices, load
-from helpers.dsl import ninetoothed_adapter
+from helpers.dsl import ninetoothed_adapter, triton_adapter
 from helpers.dsl.triton_adapter import compiled_by
 from helpers.timing.results import Benchmark
 from warplab.lessons.nt_gemm.counts import TRACED, check_product, costs, matrices
@@ -41,6 +41,7 @@ def require_tensor_cores() -> None:
     devices.require_gpu("Timing a kernel")
     if not has_tensor_cores(sm := devices.sm_of(devices.device)):
         raise NeedsGPU(f"Triton does not use the tensor cores of an sm_{sm} card.")
+    triton_adapter.require_gpu("Timing a kernel")
 
 
 def _calls(gemms: Mapping[str, Gemm], *inputs: torch.Tensor) -> dict[str, Callable[[], object]]:
