@@ -10,7 +10,7 @@ import ipywidgets as widgets
 from IPython import get_ipython
 from IPython.display import display
 
-from helpers import doubts, edits, launchers
+from helpers import devices, doubts, edits, launchers
 from helpers.course import cells, typed
 from helpers.course.dependencies import Dependencies
 from helpers.course.frames import Frame, Setting, describe
@@ -100,6 +100,7 @@ class Panel:
             self._poll()
 
     def refresh(self) -> Frame:
+        devices.select_in_this_thread()
         self.status.value = BUSY
         try:
             with progress_to(lambda bar: setattr(self.status, "value", bar)):

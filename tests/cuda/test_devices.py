@@ -11,6 +11,8 @@ from cuda import bindings
 from cuda.bindings import driver as cuda
 
 from helpers import NeedsGPU, benchmark, devices
+from helpers.course.frames import Frame
+from helpers.course.panels import Panel
 from helpers.cuda import driver, toolkit
 
 CU126 = "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"
@@ -73,6 +75,17 @@ def test_each_thread_is_put_on_the_chosen_gpu_once(monkeypatch):
     with ThreadPoolExecutor(1) as pool:
         list(pool.map(devices.require_gpu, ["A callback", "The next"]))
         assert selected == [(pool.submit(threading.get_ident).result(), chosen)]
+
+
+def test_a_slider_draws_on_the_chosen_gpu_in_any_thread(monkeypatch):
+    events = []
+    monkeypatch.setattr(devices, "device", torch.device("cuda:1"))
+    monkeypatch.setattr(torch.cuda, "set_device", lambda to: events.append(str(to)))
+    panel = Panel({"n": [1, 2]}, {"n": 1}, lambda _: events.append("drawn") or Frame())
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(setattr, panel.controls["n"], "value", 2).result()
+    panel.close()
+    assert events == ["cuda:1", "drawn"]
 
 
 @pytest.mark.gpu
