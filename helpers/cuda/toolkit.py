@@ -21,9 +21,6 @@ from helpers.errors import CompileError
 
 TEXTBOOK_HEADERS = Path(__file__).parent / "include"
 
-# For each major version of CUDA, the oldest release of the driver that runs its code.
-OLDEST_DRIVERS = {12: 525, 13: 580}
-
 # A file that marks each group of headers, and the wheel that brings it.
 HEADER_WHEELS = {
     "cuda_fp16.h": "nvidia-cuda-runtime",
@@ -36,6 +33,9 @@ _FLAGS_SINCE = {"-pch": (12, 8), "--pch-dir": (12, 8), "--no-cache": (12, 9)}
 
 # Where the wheels of each major version are unpacked, in site-packages/nvidia.
 _WHEEL_FOLDERS = {12: ("cuda_nvrtc", "cuda_runtime", "cuda_nvcc", "cuda_cccl"), 13: ("cu13",)}
+
+# These read what our compilers wrote, which those of an old system toolkit cannot.
+_READERS = ("cuobjdump", "nvdisasm", "ptxas")
 
 
 def _package_folders(name: str) -> list[Path]:
@@ -126,19 +126,25 @@ def include_folders() -> list[Path]:
 
 
 def find_program(name: str) -> str | None:
-    """A program such as nvcc, ninja or ncu, even from an environment that was not activated."""
+    """A program such as nvcc, ninja or ncu, even from an environment that was not activated.
+
+    Of several copies it is the first; of a program that reads PTX or cubins, the newest that runs.
+    """
     folders = [
         Path(sys.executable).parent,
         *os.get_exec_path(),
         *(root / "bin" for root in (*_wheels(13), *_system_roots())),
         *(folder / "backends/nvidia/bin" for folder in _package_folders("triton")),
     ]
-    return shutil.which(name, path=os.pathsep.join(map(str, folders)))
+    found = filter(None, (shutil.which(name, path=folder) for folder in folders))
+    if name in _READERS:
+        return max(found, key=lambda program: nvcc_version(program) or (0, 0), default=None)
+    return next(found, None)
 
 
 @cache
 def nvcc_version(nvcc: str | Path) -> tuple[int, int] | None:
-    """None if that program does not run. Its code suits the driver if its major is NVRTC's."""
+    """The CUDA release of nvcc or another of the toolkit's programs; None if it does not run."""
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         answer = subprocess.run([nvcc, "--version"], capture_output=True, text=True, timeout=30)
         if found := re.search(r"release (\d+)\.(\d+)", answer.stdout):

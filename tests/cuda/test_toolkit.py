@@ -6,6 +6,7 @@ import pytest
 from cuda import bindings
 
 from helpers.cuda import toolkit
+from tests.tools import fake_program
 
 FILES = [
     "cu13/lib/libnvrtc.so.13",
@@ -62,3 +63,23 @@ def test_the_version_of_an_nvcc(tmp_path):
     nvcc.chmod(0o755)
     assert toolkit.nvcc_version(nvcc) == (11, 5)
     assert toolkit.nvcc_version(tmp_path / "absent") is None
+
+
+@pytest.mark.parametrize(
+    ("name", "script", "is_taken"),
+    [
+        ("nvdisasm", "echo release 11.5", False),
+        ("cuobjdump", "echo release 11.5", False),
+        ("ptxas", "echo release 11.5", False),
+        ("nvdisasm", "exit 127", False),
+        ("nvdisasm", "echo release 99.0", True),
+        ("ncu", "echo release 11.5", True),
+    ],
+)
+def test_a_system_program_reads_our_code_only_if_it_is_the_newest(
+    tmp_path, monkeypatch, name, script, is_taken
+):
+    systems = fake_program(tmp_path / name, script)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    found = toolkit.find_program(name)
+    assert found and (found == systems) == is_taken

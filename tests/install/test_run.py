@@ -14,7 +14,7 @@ import pytest
 from bootstrap import CannotInstall, builds
 from bootstrap.builds import CPU, CUDA12, CUDA13
 from bootstrap.installer import uv_options
-from helpers.cuda.toolkit import OLDEST_DRIVERS
+from helpers.devices import FIRST_RELEASE
 
 ROOT = Path(__file__).parents[2]
 PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
@@ -144,8 +144,8 @@ def test_the_driver_decides(tmp_path, monkeypatch, release, sm, build):
     assert builds.for_this_machine()[0] is build
 
 
-def test_the_installer_and_the_compiler_agree_on_drivers():
-    assert {12: CUDA12.oldest_driver, 13: CUDA13.oldest_driver} == OLDEST_DRIVERS
+def test_the_installer_and_the_library_agree_on_drivers():
+    assert {12: CUDA12.oldest_driver, 13: CUDA13.oldest_driver} == FIRST_RELEASE
 
 
 def test_an_unknown_build_is_refused(monkeypatch):

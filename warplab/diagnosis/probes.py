@@ -98,16 +98,7 @@ def _mend_for_language(package: str) -> str:
 
 
 def disassembler() -> Result:
-    from helpers.cuda import toolkit
-
-    try:
-        right = "EXIT" in trials.cuda_kernel().sass
-    except (RuntimeError, OSError) as error:
-        if (program := toolkit.find_program("nvdisasm")) is None:
-            raise
-        mend = f"If {program} is an old toolkit's, take its folder off PATH: Triton has its own."
-        return False, str(error), mend
-    return right, "nvdisasm read a test kernel.", REINSTALL
+    return "EXIT" in trials.cuda_kernel().sass, "nvdisasm read a test kernel.", REINSTALL
 
 
 def cache() -> Result:
