@@ -86,6 +86,12 @@ def impose(device: torch.device) -> None:
     torch.cuda.get_device_properties = limited
 
 
+def in_force(index: int) -> "Properties | None":
+    """That GPU as it is held to be, if limits have been imposed."""
+    properties = torch.cuda.get_device_properties(index)
+    return properties if isinstance(properties, Properties) else None
+
+
 def _require_room(real: Any, card: Card) -> None:
     if (sm := 10 * real.major + real.minor) < card.sm:
         lacks = f"is sm_{sm}, and cannot run sm_{card.sm} code"
@@ -101,6 +107,7 @@ class Properties:
 
     def __init__(self, real: Any, card: Card) -> None:
         self.real = real
+        self.shared_percent = 100 * card.generation.shared // real.shared_memory_per_multiprocessor
         self.name = f"{real.name} with the {card.name}'s limits imposed"
         self.major, self.minor = divmod(card.sm, 10)
         self.total_memory = min(card.gigabytes * 10**9, real.total_memory)

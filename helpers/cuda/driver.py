@@ -1,7 +1,7 @@
 """The calls to the CUDA driver: load a cubin, launch it on torch's stream, notice a fault.
 
 Every call here is in CUDA 12.0's driver, release 525. Its compiler refuses newer PTX, so it is
-given only cubins.
+given cubins, unless an older `arch` or a smaller card's limits were asked for.
 """
 
 import ctypes
@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from cuda.bindings import driver as cuda
 
-from helpers import devices
+from helpers import devices, limits
 from helpers.errors import KernelError, NeedsGPU
 from helpers.hardware import PORTABLE_CLUSTER, SHARED_WITHOUT_OPT_IN
 from ptxemu.syntax.entries import Entry
@@ -123,6 +123,9 @@ class Function:
         if static + nbytes > SHARED_WITHOUT_OPT_IN:
             attribute = names.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             ok(cuda.cuFuncSetAttribute(self._handle, attribute, nbytes))
+        if card := limits.in_force(self._index):  # an SM then has only the smaller card's room
+            attribute = names.CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
+            ok(cuda.cuFuncSetAttribute(self._handle, attribute, card.shared_percent))
         self._shared_allowed = nbytes
 
     def launch(self, grid: Shape, block: Shape, shared: int, values: bytes) -> None:

@@ -21,6 +21,7 @@ from helpers.cuda.variables import GpuModule, Variables, gpu_module, unfilled_wa
 from helpers.dispatch import EMULATED_ARCH, gpu_for
 from helpers.emulation import emulate
 from helpers.errors import ArgumentError, CompileError, KernelError, KernelWarning, NeedsGPU
+from helpers.limits import in_force
 
 
 class Kernel:
@@ -206,6 +207,8 @@ class Kernel:
         if self._arch_is_fixed and self._image.sm < image.sm:
             # The older card's code, which the driver assembles.
             return self._image.build.ptx.encode() + b"\0", image
+        if in_force(index):  # the real card cannot load the smaller card's cubin
+            return image.build.ptx.encode() + b"\0", image
         return image.build.cubin, image
 
     def _function(self, index: int) -> driver.Function:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from helpers import limits
-from helpers.dsl.tilelang_kernel import TileKernel
+from helpers.dsl.tilelang_build import Program
 from helpers.errors import LimitError
 
 
@@ -34,7 +34,7 @@ def limit_triton() -> None:
 
 @functools.cache
 def limit_tilelang() -> None:
-    if (card := limits.imposed()) is None:
+    if limits.imposed() is None:
         return
     from tilelang import env
     from tilelang.contrib import nvcc, nvrtc
@@ -44,23 +44,19 @@ def limit_tilelang() -> None:
     env.TILELANG_CACHE_DIR = f"{env.get_cache_write_dir()}/limited"
     nvcc.compile_cuda = _in_place_of_cubins("fatbin", nvcc.compile_cuda)
     nvrtc.compile_cuda = libgen.compile_cuda = _in_place_of_cubins("ptx", nvrtc.compile_cuda)
-    TileKernel.native = _if_it_fits(TileKernel.native, card)  # type: ignore[method-assign]
 
 
-def _if_it_fits(native: Callable[[TileKernel], Any], card: limits.Card) -> Any:
+def require_fit(program_for: Callable[[str], Program]) -> None:
     """TileLang leaves it to the driver to refuse a block, and the real card has more room."""
-
-    def checking(kernel: TileKernel) -> Any:
-        room = card.generation.shared_per_block
-        for launch in kernel.program(f"sm_{card.sm}").lowered.launches:
-            if isinstance(needed := launch["shared"], int) and needed > room:
-                raise LimitError(
-                    f"A block needs {needed:,} bytes of shared memory, and the limit on "
-                    f"sm_{card.sm} is {room:,}."
-                )
-        return native(kernel)
-
-    return checking
+    if (card := limits.imposed()) is None:
+        return
+    room = card.generation.shared_per_block
+    for launch in program_for(f"sm_{card.sm}").lowered.launches:
+        if isinstance(needed := launch["shared"], int) and needed > room:
+            raise LimitError(
+                f"A block needs {needed:,} bytes of shared memory, and the limit on "
+                f"sm_{card.sm} is {room:,}."
+            )
 
 
 def _in_place_of_cubins(form: str, build: Callable[..., Any]) -> Any:

@@ -12,6 +12,7 @@ from helpers import devices, edits, hardware
 from helpers.cuda import shapes
 from helpers.cuda.arguments import copy_advice
 from helpers.dispatch import EMULATED_ARCH, gpu_for
+from helpers.dsl import limited
 from helpers.dsl.surroundings import Surroundings
 from helpers.dsl.tilelang_build import Program
 from helpers.dsl.tilelang_signature import Signature, evaluate, scalar_bytes
@@ -55,6 +56,7 @@ class TileKernel:
         if self._native is None:
             if not torch.cuda.is_available():
                 devices.require_gpu("TileLang's own kernel object")
+            limited.require_fit(self.program)
             self._native = self._build_for_gpu()
         return self._native
 

@@ -2,12 +2,15 @@
 
 import subprocess
 import sys
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
 import torch
 
-from helpers import devices, limits
+from helpers import LimitError, devices, limits, load
+from helpers.cuda import driver
+from helpers.dsl import limited
 from warplab.cli import main
 
 KIB = 1024
@@ -57,6 +60,37 @@ def test_nothing_changes_without_the_variable(impose):
     real = card("H100", 90, 228, 80)
     assert impose(real, " ") == []
     assert torch.cuda.get_device_properties(CUDA) is real
+
+
+@pytest.mark.parametrize(("name", "carve_outs"), [("T4", [28]), ("", [])])
+def test_the_driver_gets_ptx_and_an_sms_room_only_under_limits(
+    impose, monkeypatch, name, carve_outs
+):
+    impose(card("H100", 90, 228, 80), name)
+    loaded, attributes, fine = [], [], driver.cuda.CUresult.CUDA_SUCCESS
+    mock = SimpleNamespace(
+        CUfunction_attribute=driver.cuda.CUfunction_attribute,
+        cuModuleGetFunction=lambda *_: (fine, 1),
+        cuFuncGetAttribute=lambda *_: (fine, 0),
+        cuFuncSetAttribute=lambda _, key, value: attributes.append((key.name, value)) or (fine,),
+        cuOccupancyMaxActiveBlocksPerMultiprocessor=lambda *_: (fine, 1),
+    )
+    monkeypatch.setattr(driver, "cuda", mock)
+    monkeypatch.setattr(driver, "on_device", lambda _: nullcontext())
+    monkeypatch.setattr(driver, "_module", lambda code, _: loaded.append(code))
+    monkeypatch.setattr(driver, "function", driver.Function)  # so that the mock's is not kept
+    load("__global__ void k() {}").k._function(0).resident_blocks(32, 1024)
+    (code,) = loaded
+    assert b".target sm_75" in code and code.endswith(b"\0") if name else code[1:4] == b"ELF"
+    assert [value for key, value in attributes if "CARVEOUT" in key] == carve_outs
+
+
+def test_tilelang_is_refused_a_block_that_only_the_real_card_holds(monkeypatch):
+    programs = {"sm_75": SimpleNamespace(lowered=SimpleNamespace(launches=[{"shared": 65537}]))}
+    limited.require_fit(programs.get)
+    monkeypatch.setenv("WARPLAB_LIMITS", "T4")
+    with pytest.raises(LimitError, match="65,537 bytes of shared memory, and the limit on sm_75"):
+        limited.require_fit(programs.get)
 
 
 def test_memory_is_never_added(impose):
