@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
 from helpers import devices
 from helpers.cuda import toolkit
@@ -25,9 +26,10 @@ def cpp_problem() -> str | None:
 
 
 def find_nvcc() -> str | None:
-    """The one that torch and TileLang would take."""
+    """A toolkit's, which torch would take. The wheels' has no libcudart.so for it to link to."""
     home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
-    return (home and shutil.which(f"{home}/bin/nvcc")) or toolkit.find_program("nvcc")
+    found = (home and shutil.which(f"{home}/bin/nvcc")) or toolkit.find_program("nvcc")
+    return None if found and Path(found).parent.parent in toolkit.wheel_roots() else found
 
 
 def nvcc_problem(nvcc: str) -> str | None:

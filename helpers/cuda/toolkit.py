@@ -1,4 +1,4 @@
-"""Finds NVIDIA's compiler, headers and programs: in Python wheels first, then in a system toolkit.
+"""Finds NVIDIA's compiler, headers and programs, in Python wheels or in a system toolkit.
 
 CUDA 12 and 13 can be installed side by side. What 13 compiles needs a newer driver, so we compile
 with the one that torch was built for: if torch can use the GPU, so can our kernels.
@@ -133,7 +133,7 @@ def find_program(name: str) -> str | None:
     folders = [
         Path(sys.executable).parent,
         *os.get_exec_path(),
-        *(root / "bin" for root in (*_wheels(13), *_system_roots())),
+        *(root / "bin" for root in (*_system_roots(), *_wheels(13))),
         *(folder / "backends/nvidia/bin" for folder in _package_folders("triton")),
     ]
     found = filter(None, (shutil.which(name, path=folder) for folder in folders))

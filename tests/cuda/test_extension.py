@@ -15,6 +15,19 @@ def test_without_a_gpu_it_says_what_it_needs(monkeypatch):
         load_extension(FILES)
 
 
+def test_the_nvcc_is_a_toolkits_and_never_the_wheels(monkeypatch, tmp_path):
+    for variable in ("CUDA_HOME", "CUDA_PATH", "PATH"):
+        monkeypatch.setenv(variable, "")
+    toolkit.nvrtc_version()  # before its wheel is hidden
+    monkeypatch.setattr("sys.executable", str(tmp_path / "python"))
+    monkeypatch.setattr(toolkit, "_system_roots", lambda: [tmp_path / "cuda"])
+    monkeypatch.setattr(toolkit, "_wheels", lambda _: [tmp_path / "wheel"])
+    fake_program(tmp_path / "wheel/bin/nvcc", "")
+    assert host.find_nvcc() is None
+    systems = fake_program(tmp_path / "cuda/bin/nvcc", "")
+    assert host.find_nvcc() == systems
+
+
 @pytest.mark.parametrize("place", ["/k/ladder.cu(12)", "/k/ladder.cu:12:5"])
 def test_a_build_error_names_the_line(place):
     error = build_error(f"[1/3] nvcc ...\n{place}: error: no such thing\nninja: build stopped")

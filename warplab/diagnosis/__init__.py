@@ -16,7 +16,7 @@ class Finding:
     works: bool
     detail: str
     mend: str = ""
-    essential: bool = False  # without it, some lessons do not run on the device in use
+    essential: bool = False  # without it, some lessons do not run in full on the device in use
 
 
 def findings(thorough: bool = False) -> list[Finding]:
@@ -58,7 +58,7 @@ def report() -> Table:
 
 def verdict(found: list[Finding]) -> str:
     if broken := [finding.part for finding in found if finding.essential and not finding.works]:
-        return f"Some lessons cannot run until this is mended: {', '.join(broken)}."
+        return f"Some lessons cannot run in full until this is mended: {', '.join(broken)}."
     if next(finding for finding in found if finding.part == "GPU").works:
         return "Kernels run on the GPU, and timings are live."
     return "Every lesson runs here: kernels on the emulator, and timings from recordings."

@@ -170,13 +170,13 @@ def cpp_compiler() -> Result:
     from helpers.cuda import host
 
     problem = host.cpp_problem()
-    return not problem, "Only load_extension needs it.", problem or ""
+    return not problem, "Whole programs and load_extension need it.", problem or ""
 
 
 def nvcc() -> Result:
     from helpers.cuda import host, toolkit
 
-    use = "Only load_extension needs it; TileLang can do without."
+    use = "load_extension needs a toolkit's. So do whole programs, on a driver before 580."
     if (found := host.find_nvcc()) is None:
         return False, use, f"Install the CUDA {toolkit.nvrtc_version()[0]} toolkit."
     problem = host.nvcc_problem(found)
