@@ -88,10 +88,9 @@ class Environment:
         installer = Installer(self.python, self.venv / "install.log", has_pip)
         installer.speed_up(self.pins["uv"])
 
-        if replacement:
-            self._install_torch(installer, *replacement)
+        replaced = replacement and self._install_torch(installer, *replacement)
         torch, build = packages.installed_torch(self.site) or sys.exit("torch went missing.")
-        if not replacement:
+        if not replaced:
             self._keep_torch(torch, build, asked)
 
         tools = ", with the development tools" if "dev" in state.extras else ""
@@ -107,6 +106,11 @@ class Environment:
         say(f"Ready after {time.monotonic() - began:.0f} s.")
 
     def _create(self) -> None:
+        if not (self.venv / ".installed").exists() and packages.any_in(self.venv):
+            raise CannotInstall(
+                f"{self.venv} holds packages that ./run did not install, for a Python that it "
+                "will not use. Move that folder away or delete it, and call ./run again."
+            )
         command = [sys.executable, "-m", "venv", "--clear", "--without-pip", str(self.venv)]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
@@ -125,11 +129,16 @@ class Environment:
             return asked or before  # the pin has moved
         return None
 
-    def _install_torch(self, installer: Installer, build: Build, reason: str) -> None:
+    def _install_torch(self, installer: Installer, build: Build, reason: str) -> bool:
+        """False if that build cannot be had, and the torch that is here stays."""
         say(f"[2/3] Installing the {build.title} build of torch, since {reason}")
         say("      To choose another: WARPLAB_TORCH=cpu, cuda12 or cuda13")
         source = self._find_torch(installer, build)
         if not source and build is not CUDA13 and (source := self._find_torch(installer, CUDA13)):
+            if packages.installed_torch(self.site):
+                say("      PyTorch's index is out of reach, so the torch that is here stays.")
+                self.state.torch = ""
+                return False
             say("      PyTorch's index is out of reach, so it is PyPI's CUDA 13 build instead.")
             say("      That is 3 GB larger, and runs every lesson without a GPU too.")
         if not source:
@@ -142,6 +151,7 @@ class Environment:
         installer.install("--no-deps", f"torch==={version}", *more)
         self.state.torch = version
         self._save()
+        return True
 
     def _find_torch(self, installer: Installer, build: Build) -> tuple[str, str | None] | None:
         """Its version, and the index that has it if the user's own do not."""

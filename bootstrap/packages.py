@@ -24,6 +24,12 @@ def _records(site: Path) -> dict[str, Path]:
     return {f.name.split("-")[0].lower().replace("_", "-"): f for f in site.glob("*.dist-info")}
 
 
+def any_in(venv: Path) -> bool:
+    """Whether it holds more than a new environment does, for any Python."""
+    names = {name for site in venv.glob("lib/*/site-packages") for name in _records(site)}
+    return bool(names - {"pip", "setuptools"})
+
+
 def torch_and_its_libraries(site: Path) -> list[str]:
     """They go before another build comes: CUDA 12's and 13's cuDNN have the same files."""
     return [n for n in _records(site) if n == "torch" or n.startswith(("nvidia-", "cuda-toolkit"))]

@@ -169,6 +169,14 @@ def test_another_system_is_told_at_once(machine, system, way):
     assert not (machine.root / ".venv").exists()
 
 
+def test_an_environment_of_the_users_own_is_not_emptied(machine):
+    (theirs := machine.root / ".venv/lib/python3.10/site-packages/torch-2.4.dist-info").mkdir(
+        parents=True
+    )
+    assert "Move that folder away" in machine.run("lab", status=1)[1]
+    assert theirs.exists()
+
+
 @pytest.mark.heavy
 def test_a_first_start_then_the_tools_then_other_builds(machine):
     driver(machine.bin, "550.54")
@@ -232,4 +240,6 @@ def test_a_released_environment_keeps_its_torch(machine):
     driver(machine.bin, "580.1")
     out, progress = machine.run("lab")
     assert out == "12.0 lab" and "Keeping torch 2.11.0" in progress and "cannot" not in progress
+    out, progress = machine.run("lab", WARPLAB_TORCH="cpu")  # which no index has
+    assert out == "12.0 lab" and "the torch that is here stays" in progress
     assert (machine.site / "torch-2.11.0.dist-info").exists()
