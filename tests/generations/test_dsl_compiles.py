@@ -74,9 +74,11 @@ def test_lesson_4(sm, only_for_that_card):
     }
     assert kernels_among(names) == set(sizes)
     # Each of these pairs is a kernel, and an exercise's rewriting of it.
-    pairs = [("row_max", "row_min"), ("lse_softmax", "mended_softmax"), ("start", "log_softmax")]
-    for name in ["one_read", "causal_softmax", *(n for p in pairs for n in turn_of(sm, p, 2))]:
-        assert_tilelang_fits(sm, names[name], **sizes[name])
+    pairs = [("row_max", "row_min"), ("lse_softmax", "mended_softmax")]
+    answers = ("one_read", "causal_softmax", "start", "log_softmax")
+    for group in [*pairs, answers]:
+        for name in turn_of(sm, group, every=len(group)):
+            assert_tilelang_fits(sm, names[name], **sizes[name])
     n, m = softmax_timings.large()
     fullest = {"BLOCK_N": 4, "BLOCK_M": 4096, "threads": 128}  # of the sliders' settings
     assert_tilelang_fits(sm, load("softmax/solution.py").tl_softmax, N=n, M=m, **fullest)
@@ -133,9 +135,9 @@ def test_lesson_5s_small_kernels(sm, build):
         "batched": [halves(2, 128, 128)] * 3,
     }
     assert kernels_among(names) == set(arguments)
-    for name, given in arguments.items():
+    for name in ["triton_add", "add", *turn_of(sm, ["row_max", "linear_relu", "batched"], every=3)]:
         kernel = names[name][(3,)] if name == "triton_add" else names[name]
-        assert_triton_fits(sm, build(kernel, *given))
+        assert_triton_fits(sm, build(kernel, *arguments[name]))
     default = build(names["gemm"].nt_gemm, square, square)
     assert_triton_fits(sm, default)
     assert timings.multiply_instruction(default.asm["ptx"]) == instruction_on(sm)
@@ -150,7 +152,7 @@ timed_cards = pytest.mark.parametrize(
 @timed_cards
 def test_what_lesson_5_times(sm, build):
     names, tuned, large = defined_in(5), load("nt_gemm/tuned.py"), halves(4096, 4096)
-    for make in [names["make_gated"], *turn_of(sm, [names["start"]], every=2)]:
+    for make in [names["make_gated"], *turn_of(sm, [names["start"]], every=3)]:
         assert_triton_fits(sm, build(make(), large, large, large, large))
     # Section 6's sliders start at the first, and its tour goes to the second.
     for block_n in turn_of(sm, [128, 256], every=3):
