@@ -81,7 +81,8 @@ def test_the_driver_gets_ptx_and_an_sms_room_only_under_limits(
     monkeypatch.setattr(driver, "function", driver.Function)  # so that the mock's is not kept
     load("__global__ void k() {}").k._function(0).resident_blocks(32, 1024)
     (code,) = loaded
-    assert b".target sm_75" in code and code.endswith(b"\0") if name else code[1:4] == b"ELF"
+    assert code.startswith(b"//" if name else b"\x7fELF")
+    assert not name or (b".target sm_75" in code and code.endswith(b"\0"))
     assert [value for key, value in attributes if "CARVEOUT" in key] == carve_outs
 
 
