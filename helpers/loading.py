@@ -3,12 +3,11 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from helpers import dsl, launchers, paths, programs
+from helpers import dsl, launchers, programs
 from helpers.cuda.library import Library
-from helpers.cuda.source import Source
+from helpers.cuda.source import Source, find_source
 
 
 def load(
@@ -44,20 +43,6 @@ def load(
     if defines or arch or options:
         raise TypeError(f"defines, arch and options are for CUDA, and {path.name} is Python.")
     return launchers.import_file(path)
-
-
-def find_source(path: str | os.PathLike[str]) -> Path:
-    """Look in kernels/ and then in the working folder, or there first if it starts with ./"""
-    nearby = Path(path).expanduser()
-    if os.fspath(path).startswith("./") and nearby.is_file():
-        return nearby.resolve()
-    try:
-        return paths.find("kernels", path)
-    except FileNotFoundError as error:
-        if nearby.is_file():
-            return nearby.resolve()
-        also = "" if nearby.is_absolute() else f", {nearby.absolute()}"
-        raise FileNotFoundError(f"{error}{also}") from None
 
 
 def _is_path(text: str) -> bool:

@@ -15,7 +15,7 @@ from helpers import dsl, edits, launchers, paths
 from helpers.course.failures import Uncompiled
 from helpers.cuda.kernel import Kernel
 from helpers.cuda.library import Library, source_of
-from helpers.cuda.source import Source, without_comments
+from helpers.cuda.source import Source, find_source, without_comments
 
 _C_TOKEN = re.compile(
     r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|\+\+|--|->|<<=?|>>=?|&&|\|\||::|[-+*/%&|^<>=!]=|\S"""
@@ -23,8 +23,8 @@ _C_TOKEN = re.compile(
 
 
 def fingerprint(kernels: Any) -> str:
-    """`kernels` is one of these, or a list of them: a Library, a Kernel, a path relative to
-    kernels/, a loaded module, a Python function, a kernel of a DSL, or CUDA text."""
+    """`kernels` is one of these, or a list of them: a Library, a Kernel, a path as `load`
+    takes it, a loaded module, a Python function, a kernel of a DSL, or CUDA text."""
     items = kernels if isinstance(kernels, list | tuple) else [kernels]
     parts = [part for item in items for part in _parts(item)]
     return _digest(parts)
@@ -43,7 +43,7 @@ def outside_fingerprint(kernels: Any) -> str | None:
 
 def launcher_fingerprint(path: str | Path) -> str:
     """Of a Python file of kernels/, less what its `raise` statements say."""
-    file = paths.find("kernels", path)
+    file = find_source(path)
     edits.note_use({str(file): (text := paths.read_source(file))})
     return _digest(_python_tree(text, raised=False))
 
@@ -81,8 +81,8 @@ def _parts(item: Any) -> Iterator[Any]:
     elif isinstance(item, str) and re.search(r"[\n;{]", item):
         yield from _parts(Source.from_text(item))
     elif isinstance(item, str | Path):
-        path = paths.find("kernels", item)
-        if path.suffix == ".py":
+        path = find_source(item)
+        if path.suffix.lower() == ".py":
             files = {str(path): (text := paths.read_source(path))}
             yield _python_tree(text)
         else:

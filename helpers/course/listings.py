@@ -6,8 +6,7 @@ import re
 from dataclasses import dataclass
 
 from helpers import paths
-from helpers.cuda.source import without_comments
-from helpers.loading import find_source
+from helpers.cuda.source import find_source, without_comments
 
 
 @dataclass(frozen=True, repr=False)

@@ -20,7 +20,7 @@ import torch
 
 from helpers import devices, paths
 from helpers.cuda import host, toolkit
-from helpers.cuda.source import Source
+from helpers.cuda.source import Source, find_source
 from helpers.errors import CompileError, NeedsGPU
 from helpers.progress import Progress
 
@@ -65,7 +65,7 @@ def load_extension(
             f"{toolkit.nvrtc_version()[0]} toolkit and g++, or use load, which needs neither."
         )
     names = [sources] if isinstance(sources, str | os.PathLike) else sources
-    files = [Source.from_file(paths.find("kernels", name), options=options) for name in names]
+    files = [Source.from_file(find_source(name), options=options) for name in names]
     if not files:
         raise ValueError("load_extension needs at least one source file.")
     programs = [str(path) for path in tools.values()]

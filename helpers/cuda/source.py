@@ -1,5 +1,6 @@
 """A CUDA translation unit, with every header of the learner's that it includes."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -136,6 +137,20 @@ class Source:
         home = self.folders[0] if includer == self.name else Path(includer).parent
         path = str(_find(name, [home] * is_quoted + [*self.folders]))
         return path if path in self.headers else None
+
+
+def find_source(path: str | os.PathLike[str]) -> Path:
+    """Look in kernels/ and then in the working folder, or there first if it starts with ./"""
+    nearby = Path(path).expanduser()
+    if os.fspath(path).startswith("./") and nearby.is_file():
+        return nearby.resolve()
+    try:
+        return paths.find("kernels", path)
+    except FileNotFoundError as error:
+        if nearby.is_file():
+            return nearby.resolve()
+        also = "" if nearby.is_absolute() else f", {nearby.absolute()}"
+        raise FileNotFoundError(f"{error}{also}") from None
 
 
 def without_defines(flags: Sequence[str]) -> list[str]:
