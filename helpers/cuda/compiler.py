@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -86,7 +86,8 @@ def _build(source: Source, flags: list[str], expressions: Sequence[str]) -> Buil
         if refusal and chosen == Input(source.files, "", {}):
             break
         try:
-            return _run_nvrtc(source, flags, expressions, chosen)
+            build = _run_nvrtc(source, flags, expressions, chosen)
+            return replace(build, log=build.log + selection.doubts())
         except CompileError as error:
             refusal = error
         if not selection.narrow(refusal):

@@ -10,6 +10,7 @@ from helpers.cuda.source import Source, comments, without_comments
 from helpers.errors import CompileError, KernelWarning
 
 MOST_ERRORS = 3
+OURS = 0  # the number of the warning for a header that was left out
 
 _FRONT_END = re.compile(
     r"^(.+?)\((\d+)\): (?:catastrophic )?error[^:]*: (.*(?:\n {12}\S.*)*)", re.M
@@ -38,6 +39,8 @@ _FORMAT = (
     "%llu for size_t, %f for float and %p for a pointer."
 )
 _MENDS = {
+    OURS: 'Put the header beside this file, give its folder with options=["-IFOLDER"], or delete '
+    "its #include.",
     39: "Check the divisor: a division of two integers, such as 1 / 2, rounds down to 0.",
     47: "Keep one #define of this name, or rename the other.",
     61: "An int ends at 2,147,483,647. Make the first operand a long long, as in 65536LL.",

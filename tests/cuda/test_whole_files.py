@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from helpers import CompileError, KernelError, KernelWarning, load, show_source, trace
+from helpers.course.fingerprints import fingerprint
 from helpers.cuda import compiler
 from helpers.cuda.library import source_of
 
@@ -110,6 +111,20 @@ NEEDED = {
             __device__ int sum() const { return first() + b; }
         } last;"""
     + put("Pair(3, 4).sum()"),
+    "a class that the host makes": """
+        struct AABB {
+            int a;
+            AABB() {}
+            AABB(int a);
+            AABB(const AABB& other) : a(other.a) {}
+            template <class T> explicit AABB(std::vector<T> all) : a(all[0]) {}
+            AABB& operator=(const AABB&) { return *this; }
+            AABB& operator=(std::string) { return *this; }
+            ~AABB() {}
+        };
+        AABB::AABB(int a) : a(a) {}
+        __global__ void take(AABB box, int* out) { *out = box.a; }"""
+    + put("0; __shared__ AABB box; box.a = 7; *out = box.a"),
     "marks in macros": """
         #ifdef __CUDACC__
         #define BOTH __host__ __device__ inline
@@ -234,6 +249,28 @@ MISTAKES = [
     ("\nconstexpr int f() { return z; }\n" + put("f()"), 2, '"z" is undefined'),
     ("struct P { int get() { return 7; } };\n" + put("P().get()"), 2, "is a host function"),
     ("struct P { int a; P() { a = 7; } };\n" + put("P().a"), 2, "is a host function"),
+    ("struct P { int a; P() { a = 7; } };\n" + put("P{}.a"), 2, "is a host function"),
+    ("struct P { int a; explicit P(void) : a(7) {} };\n" + put("P().a"), 2, "is a host function"),
+    ("struct P { int a; P(); }; P::P() { a = 7; }\n" + put("P().a"), 2, "is a host function"),
+    ("struct P { int a; P(int x = 7) : a(x) {} };\n" + put("P().a"), 2, "is a host function"),
+    (
+        "struct P { int a, b; P(int x, int y) : a(y), b(x) {} };\n" + put("P{1, 7}.a"),
+        2,
+        "is a host",
+    ),
+    ("struct P { int2 a; P(int2 x) : a{7} {} };\n" + put("P{int2{}}.a.x"), 2, "is a host function"),
+    (
+        "struct P { int a; P() = default; P(const P&) : a(7) {} };\n" + put("0; P p, q(p)"),
+        2,
+        "is a host function",
+    ),
+    ("struct P { int a; void operator=(P) { a = 7; } };\n" + put("0; P p; p = P()"), 2, "host"),
+    (
+        "struct P { __device__ int f(int) { return 1; } int f(float) { return 7; } };\n"
+        + put("P().f(.5f)"),
+        2,
+        "is a host function",
+    ),
     ("__device__ int f(int) { return 1; } int f(float) { return 7; }\n" + put("f(.5f)"), 2, "host"),
     (
         "template <class T> struct W { enum { n = 1 }; };\n"
@@ -328,6 +365,29 @@ def test_a_missing_header_that_is_nearby_is_named(tmp_path):
     assert stored(load(file, options=[f"-I{tmp_path}/Common"]).put) == 7
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#ifndef N\n#define N 1\n#endif\n" + put("N"),
+        "#if N > 1\nconst int M = 7;\n#else\nconst int M = 1;\n#endif\n" + put("M"),
+        put("1\n#ifdef N\n+ 6\n#endif\n"),
+    ],
+)
+def test_a_missing_header_that_may_decide_a_kernels_if_is_told_of(text):
+    opening = '#include "config.h"\n'
+    for _ in ("built", "cached"):
+        with pytest.warns(KernelWarning, match=r"config\.h was not found, so if it defines N"):
+            load(opening + text + MAIN)
+    assert stored(load(opening + text + MAIN, {"N": 7}).put) == 7
+
+
+def test_a_missing_header_is_not_told_of_for_other_ifs():
+    host = "#ifdef VERBOSE\nvoid log() {}\n#endif\n"
+    kernel = put("7\n#if defined(__CUDA_ARCH__)\n+ 0\n#endif\n")
+    text = f'#include "config.h"\n#ifndef MINE_H\n#define MINE_H\n{kernel}#endif\n{host}{MAIN}'
+    assert stored(load(text).put) == 7
+
+
 @pytest.mark.parametrize("name", ["T", "x", "size"])
 def test_any_name_can_be_defined(name):
     assert stored(load(put(f"std::max({name}, 0)"), {name: 7}).put) == 7
@@ -366,6 +426,7 @@ def test_a_path_may_start_in_the_working_folder(course, monkeypatch):
         (course / "notebooks" / name).write_text(PUT)
     assert [stored(load(path).put) for path in ("mine.cu", "./mine.cu", "MY FILE.CU")] == [1, 7, 7]
     assert PUT.strip() in show_source("./mine.cu").text
+    assert fingerprint("./mine.cu") == fingerprint(load("./mine.cu")) != fingerprint("mine.cu")
 
 
 def test_without_the_parser_a_mistake_in_a_kernel_is_still_named(monkeypatch):

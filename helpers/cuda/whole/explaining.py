@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from helpers.cuda import diagnostics
@@ -12,6 +12,7 @@ from helpers.cuda.whole.unit import Include, Unit
 from helpers.errors import CompileError
 
 _UNKNOWN_NAME = re.compile("is undefined|is not a template|namespace name|no operator|cannot open")
+_NOT_THE_LEARNERS = re.compile(r"_|defined$|CUDA|NDEBUG$|WIN(32|64)$")
 _MENDS = {
     Kind.FUNCTION: "a host function. To call it here, mark it __device__, or __host__ __device__.",
     Kind.VARIABLE: "a variable of the host. Pass it to the kernel, or make it constexpr.",
@@ -72,6 +73,38 @@ def with_missing_headers(unit: Unit, lost: list[Include], error: CompileError) -
             )
     message = "\n\n".join([str(error), *list(notes.values())[: diagnostics.MOST_ERRORS]])
     return CompileError(message, error.line, error.file, error.log)
+
+
+def undecided_test(unit: Unit, kept: Collection[Declaration], lost: list[Include]) -> str:
+    """A warning, as a line of the compiler's log, if a header of the learner's was not found and
+    device code depends on an #if that it may have decided."""
+    own = [i for i in lost if i.is_quoted and not headers.is_well_known(i.name)]
+    for file, code in unit.codes.items() if own else ():
+        for first, *rest in masking.conditionals(masking.directives(code)):
+            span = range(first.start, rest[-1].end)
+            tested = masking.WORD.findall(code, first.rest, first.end)
+            unset = [name for name in tested if _is_unset(unit, name, file, span)]
+            if unset and _bears_on(unit, kept, file, span):
+                return (
+                    f"\n{file}({unit.line(file, first.start)}): warning #{diagnostics.OURS}-D: "
+                    f"{own[0].name} was not found, so if it defines {unset[0]}, this #if may "
+                    "go the wrong way\n"
+                )
+    return ""
+
+
+def _is_unset(unit: Unit, name: str, file: str, span: range) -> bool:
+    """Whether nothing defines it outside `span`, and it is neither the compiler's nor a guard."""
+    macros = unit.macros.among([name])
+    is_set = any(m.file != file or m.start not in span or not m.body.strip() for m in macros)
+    return not (is_set or _NOT_THE_LEARNERS.match(name))
+
+
+def _bears_on(unit: Unit, kept: Collection[Declaration], file: str, span: range) -> bool:
+    used = unit.macros.among({word for d in kept for word in unit.words[d]})
+    return any(m.file == file and m.start in span for m in used) or any(
+        d.file == file and d.first < span.stop and span.start < d.end for d in kept
+    )
 
 
 def _nearby(name: str, home: Path) -> str | None:

@@ -69,7 +69,7 @@ def unmatched_braces(code: str) -> list[int]:
     return left
 
 
-def _conditionals(found: Iterable[Directive]) -> Iterator[list[Directive]]:
+def conditionals(found: Iterable[Directive]) -> Iterator[list[Directive]]:
     """Each #if with its #elif, #else and #endif, the inner ones first."""
     opened: list[list[Directive]] = []
     for directive in found:
@@ -83,7 +83,7 @@ def _conditionals(found: Iterable[Directive]) -> Iterator[list[Directive]]:
 
 def without_if_0(code: str) -> str:
     """What is under #if 0 need not be C++ at all."""
-    groups = _conditionals(directives(code))
+    groups = conditionals(directives(code))
     return blank(
         code, [(a.end, b.start) for a, b, *_ in groups if code[a.rest : a.end].strip() == "0"]
     )
@@ -93,7 +93,7 @@ def without_directives(code: str) -> str:
     """Every branch of an #if stays, unless they are rival parts of one declaration."""
     found = directives(code)
     code = blank(code, [(directive.start, directive.end) for directive in found])
-    for first, second, *others in _conditionals(found):
+    for first, second, *others in conditionals(found):
         branch = code[first.end : second.start].strip()
         if others and branch and (branch[-1] not in ";}" or unmatched_braces(branch)):
             code = blank(code, [(second.end, others[-1].start)])
@@ -151,11 +151,12 @@ def namespaces(code: str) -> set[str]:
 
 def with_macros_as_statements(code: str, macros: Collection[str]) -> str:
     """A macro that stands alone, for any number of declarations, becomes `0;`."""
-    position = 0
+    position, classes = 0, set(re.findall(r"\b(?:struct|class)\s+(\w+)", code))
     while call := _CALL.search(code, position):
         start, position = call.start(1), call.end()
         end = _after_arguments(code, call.end(1))
-        is_macro = call[1] in macros or (_MACRO.match(call[1]) and end > call.end(1) + 1)
+        looks_it = _MACRO.match(call[1]) and call[1] not in classes  # AABB(); is a constructor
+        is_macro = call[1] in macros or (looks_it and end > call.end(1) + 1)
         ending = re.compile(r"\s*;|[ \t]*(?=\n|\Z)(?!\s*[{:(=])").match(code, end)
         if is_macro and ending and ending.end() - start > 1:
             position = ending.end()

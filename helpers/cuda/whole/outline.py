@@ -19,6 +19,9 @@ _MARKS |= {"C10_HOST_DEVICE", "C10_DEVICE"}
 _THREAD_CODE = re.compile(r"(?<![.>\w])(threadIdx|blockIdx)\s*\.|\b__sync(threads|warp)\b")
 _OWN_INDEX = re.compile(r"\b(dim3|uint3)\b[^;()]*\b(threadIdx|blockIdx)\b|\b__device__\b")
 _CONSTANT = re.compile(r"\s*(static\s+)?const(expr)?\s[\w\s]+\(\s*\w+\s*\)\s*;")  # const int n(m);
+_EMPTY_CONSTRUCTOR = re.compile(r"[\w\s]+\(\s*(void\s*)?\)\s*\{\s*\}")
+_NOT_PLAIN = ("qualified_identifier", "optional_parameter_declaration", "ERROR")
+_ASSIGNMENT = re.compile(r"[^(]*\boperator\s*=\s*\(")
 _CLASSES = ("struct_specifier", "class_specifier", "union_specifier")
 _NAMES = ("identifier", "type_identifier", "field_identifier", "namespace_identifier")
 _LANGUAGE = Language(tree_sitter_cuda.language())
@@ -155,7 +158,8 @@ class Outline:
 
     def _members(self, found: Declaration, body: Node, class_names: set[str]) -> None:
         """Take out a class's host functions. Its data stay, so that it keeps its layout."""
-        start = body.start_byte + 1
+        start, hosts = body.start_byte + 1, {}
+        device_names: set[str] = set()
         for node in body.children[1:-1]:
             inner, text = _unwrapped(node), self._code[start : node.end_byte]
             first = node.end_byte - len(text.lstrip())
@@ -164,17 +168,46 @@ class Outline:
                 self._type_or_variable(member, inner)
             elif not re.search(r"\bvirtual\b|=\s*(default|delete)\s*;", text):
                 self._function(member, inner)
+                member.names |= {"operator="} if _ASSIGNMENT.match(text) else set()
             found.promises |= member.promises
             found.host_members += [member] if member.is_for_host else member.host_members
-            if not member.is_for_host:
-                found.edits += member.edits
-            elif member.names & class_names and re.match(r"\s*\w+\s*\(\s*\)(?!\s*\{\s*\})", text):
-                found.edits += member.refusal or [
-                    Edit(start, member.end)
-                ]  # or nothing would be set
+            if member.is_for_host:
+                hosts[member] = node
             else:
-                found.edits.append(Edit(start, member.end))
+                found.edits += member.edits
+                device_names |= member.names
             start = node.end_byte
+        for member, node in hosts.items():
+            found.edits += self._taken_out(member, node, class_names, device_names)
+
+    def _taken_out(
+        self, member: Declaration, node: Node, class_names: set[str], device_names: set[str]
+    ) -> list[Edit]:
+        """Where C++ would silently use something else in a host member's place, it is deleted."""
+        text, cut = self._code[member.first : member.end], Edit(member.start, member.end)
+        refusal = member.refusal if _has_plain_types(node, class_names) else []
+        if re.match(r"[^(]*~|[^{]*\b(override|final)\b", text):
+            return [cut]
+        if not (constructed := member.names & class_names):
+            has_stand_in = member.names & {*device_names, "operator="}
+            return refusal if has_stand_in and refusal else [cut]
+        if _EMPTY_CONSTRUCTOR.fullmatch(text):  # as the type of a __shared__ variable may have
+            return [Edit(member.first, member.first, "__device__ ")]
+        # With only deleted constructors, braces would still fill its fields in order.
+        explicit = f"__device__ explicit {min(constructed)}(char (&)[{member.first}]) = delete;"
+        return [*(refusal or [cut]), Edit(member.end - 1, member.end, explicit)]
+
+
+def _has_plain_types(node: Node, class_names: set[str]) -> bool:
+    """Whether a function's head names only built-in types and its own class, so that it compiles
+    whatever else is left out."""
+    if node.type == "type_identifier":
+        return (node.text or b"").decode() in class_names
+    if node.type in ("field_initializer_list", "compound_statement"):
+        return True
+    return node.type not in _NOT_PLAIN and all(
+        _has_plain_types(child, class_names) for child in node.children
+    )
 
 
 def _lacks_its_mark(head: str, text: str) -> bool:

@@ -152,6 +152,10 @@ class Selection:
         self._refused |= {d: None for d in optional if d.names & names} | faulted
         return bool(faulted)
 
+    def doubts(self) -> str:
+        """Lines for the log of a build that succeeded."""
+        return explaining.undecided_test(self._unit, self._kept(), self._lost)
+
     def cause(self, error: CompileError) -> CompileError:
         """The error to report, when the last try has failed with this one."""
         unit = self._unit
