@@ -13,8 +13,8 @@ from helpers.cuda.binary import Image
 from helpers.cuda.compiler import Build, compile_source
 from helpers.cuda.diagnostics import compiler_warnings
 from helpers.cuda.kernel import Kernel
-from helpers.cuda.source import Source
-from helpers.cuda.variables import Variable, Variables, variables_of
+from helpers.cuda.source import Source, only_code
+from helpers.cuda.variables import Variable, Variables, is_named_constant, variables_of
 from helpers.dispatch import EMULATED_ARCH
 from helpers.errors import CompileError
 from ptxemu.syntax.entries import entries
@@ -188,14 +188,22 @@ class _Unit:
         types = signature.split_declaration(signature.demangle(image.symbol))[1] or []
         return Kernel(expression, types, self.source, image, self._fixed, self.variables)
 
+    @cached_property
+    def _code(self) -> str:
+        return "\n".join(map(only_code, self.source.files.values()))
+
     @property
     def variable_names(self) -> list[str]:
         """A function's own static variables cannot be named from outside it."""
-        return sorted(name for name in self.variables.values if "(" not in name)
+        names = (name for name in self.variables.values if "(" not in name)
+        return sorted(name for name in names if not is_named_constant(name, self._code))
 
     def variables_named(self, name: str) -> list[str]:
+        """None, if a kernel has the name."""
+        if name in self.variable_names:
+            return [name]
         alike = [full for full in self.variable_names if signature.bare_name(full) == name]
-        return [name] if name in self.variable_names else alike
+        return [] if alike and name in self.names else alike
 
     def type_of(self, variable: str) -> str:
         if variable not in self._types:

@@ -27,7 +27,7 @@ from ptxemu.datatypes import Array
 from ptxemu.syntax.names import source_name
 from ptxemu.syntax.parser import parse_module
 
-_LIBRARIES = re.compile(r"\$|__|_ZT|.*(4cuda3std|6thrust|3cub|18cooperative_groups)")
+_LIBRARIES = re.compile(r"\$|__|_ZT|.*(4cuda(3std|3ptx|\w*\d__)|6thrust|3cub|18cooperative_groups)")
 
 
 @lru_cache(maxsize=64)
@@ -42,6 +42,14 @@ def _plain_variables(ptx: str) -> dict[str, tuple[str, Array]]:
             name = re.sub(r"_INTERNAL_\w+::", "", signature.demangle(symbol))
             found[name] = symbol, variables.initial_value(variable, module, {})
     return found
+
+
+@lru_cache(maxsize=1024)
+def is_named_constant(name: str, code: str) -> bool:
+    """A plain const or constexpr is a variable in the PTX too, but its value is compiled in."""
+    word = rf"\b{re.escape(signature.bare_name(name))}\b"
+    is_marked = re.search(rf"\b__(device|constant|managed)__\b[^;{{}}]*{word}\s*[;,=\[{{]", code)
+    return not is_marked and bool(re.search(rf"\bconst(expr)?\b[^;{{}}]*{word}\s*[=\[{{(]", code))
 
 
 def unfilled_warnings(
@@ -188,6 +196,9 @@ class Variable:
         """Fill it from its start, with a number, a list, an array or a tensor. A struct takes
         bytes, a ctypes.Structure or a NumPy record."""
         store, name, dtype, shape = self._layout()
+        if re.search(r"\bconst\b[^*>]*$", self._find()[2]):
+            reason = "so kernels may have its first value compiled in. Delete the const."
+            raise ArgumentError("launch", f"`{self}` is const, {reason}")
         try:
             data = _raw(values) if dtype is None else _numbers(values, dtype)
         except (TypeError, ValueError, RuntimeError, OverflowError) as error:

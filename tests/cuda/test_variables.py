@@ -118,3 +118,17 @@ def test_estimate_sees_the_values_and_leaves_them(lib):
         times.append(estimate({"spin": lambda: lib.spin[1, 32](y)}).ms("spin"))
     estimate({"count": lambda: lib.count[1, 1](y)})
     assert times[1] > 3 * times[0] and lib.launches.read().item() == 5
+
+
+def test_only_the_files_own_variables_are_offered():
+    lib = load("""
+        #include <cuda/std/atomic>
+        constexpr int TILE = 4, ROWS = 2; const float SCALE = 2;
+        __constant__ const int fixed[2] = {1, 2};
+        namespace counts { __device__ int fill; }
+        __global__ void fill(float* y) { *y = TILE * ROWS * SCALE * fixed[threadIdx.x]; }""")
+    assert repr(lib).endswith("fill. Variables: counts::fill, fixed.")
+    lib.fill[1, 1](y := torch.zeros(1))
+    assert y == 16 and lib["counts::fill"].read() == 0
+    with pytest.raises(ArgumentError, match="is const"):
+        lib.fixed.write([3, 4])
