@@ -187,11 +187,9 @@ class Launch:
                 on_warning(warning)
 
     def _in_whole_clusters(self, blocks: range) -> range:
-        """A block cannot run without the rest of its cluster. A sample's are a scattered list."""
+        """A block cannot run without the rest of its cluster."""
         if (size := self.cluster_size) == 1:
             return blocks
-        if not isinstance(blocks, range):
-            raise KernelError("unsupported", "The emulator cannot sample the blocks of clusters.")
         return range(blocks.start - blocks.start % size, round_up(blocks.stop, size))
 
     def _check_arguments(self) -> None:
