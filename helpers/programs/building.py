@@ -26,6 +26,8 @@ _RETIRED = re.compile(
 )
 _RELOCATABLE = re.compile(r"--?(rdc|relocatable-device-code)=true")
 _FOR_LINKING = re.compile(r"-[lL]|-Xlinker")
+# These may bring in files whose changes the cache would not see.
+_NAMES_FILES = re.compile(r"^(-L|-l:|-isystem|--system-include|--library-path|-X.*/|[^-])")
 _NO_ERROR_CODE = ("cudaGetErrorString", "cudaGetErrorName", "cudaCreateChannelDesc")
 
 
@@ -59,7 +61,7 @@ def build(sources: Sequence[Source], target: Target) -> Executable:
     tools = [CACHE_VERSION, compiler, str(nvcc.path), nvcc.version, _native_texts()]
     inputs = [(s.files, s.options, list(map(str, s.folders))) for s in sources]
     entry = _cache() / _digest([tools, inputs, target.arch, target.emulated])
-    known = all(source.headers_known for source in sources)
+    known = all(s.headers_known and not any(map(_NAMES_FILES.search, s.options)) for s in sources)
     if known and (built := _read(entry)):
         return built
     with tempfile.TemporaryDirectory(prefix="warplab-") as folder:
@@ -146,16 +148,13 @@ class _Builder:
         )
 
         flags = ["-c", "-lineinfo", "-Xptxas=-v", "--keep", "-Xcompiler=-g1"]
-        flags.append(
-            "-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK"
-        )  # torch chooses the runtime's headers
+        # torch chooses the runtime's headers, so they may be newer than nvcc.
+        flags.append("-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK")
         flags += [f"-Xcompiler=-include,macros{number}.h", *self._include_flags(source)]
         flags += ["-Xcompiler=-fopenmp"] * bool(re.search(r"#\s*pragma\s+omp|<omp\.h>", code))
         for option in source.options:
-            dropped = option.startswith(("-D", "-I", "--include-path")) or _FOR_LINKING.match(
-                option
-            )
-            if not (dropped or (self.target.emulated and _RELOCATABLE.fullmatch(option))):
+            placed = option.startswith(("-D", "-I", "--include-path")) or _FOR_LINKING.match(option)
+            if not (placed or (self.target.emulated and _RELOCATABLE.fullmatch(option))):
                 flags.append(option)
         built, log = self._run(*flags, unit.name)
         ptx = unit.with_suffix(".ptx")
@@ -187,6 +186,9 @@ class _Builder:
             raise build_errors.no_main(sources[0])
         options = dict.fromkeys(option for source in sources for option in source.options)
         flags = [o for o in options if _FOR_LINKING.match(o) or o.startswith("-Xcompiler")]
+        flags = [
+            f"-L{self._link_to(Path(f[2:]).absolute())}" if f[:2] == "-L" else f for f in flags
+        ]
         theirs = list(filter(libraries.is_nvidias, imports))
         if self.target.emulated:
             lines = [f"FORWARD({name})" for name in theirs]

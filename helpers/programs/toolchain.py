@@ -40,7 +40,8 @@ def run(
         stderr=subprocess.STDOUT,
         encoding="utf-8",
         errors="replace",
-        env=os.environ | {"LC_ALL": "C"},
+        # What an interrupted compiler leaves behind goes when its folder does.
+        env=os.environ | {"LC_ALL": "C"} | ({"TMPDIR": str(folder)} if folder else {}),
     )
 
 

@@ -92,6 +92,8 @@ int main(int argc, char** argv) {
     CASE("checked") return cudaMemcpy(d_x, h_x, 2 * bytes, cudaMemcpyHostToDevice);
     CASE("events") printf("%g %g %g\n", timed(d_x, 10, 1), timed(d_x, 4000, 1), timed(d_x, 4000, 300));
     CASE("host clock") twice<<<1, n>>>(d_x, n), std::chrono::steady_clock::now();
+    CASE("timed copy") cudaMemcpy(d_x, h_x, bytes, cudaMemcpyHostToDevice), std::chrono::steady_clock::now();
+    CASE("copy on the host") cudaMemcpy(malloc(1 << 22), calloc(1 << 22, 1), 1 << 22, cudaMemcpyHostToHost);
     CASE("early read") {
         twice<<<1, n>>>(managed, n);
         printf("%g\n", managed[5]);  // early read

@@ -49,6 +49,19 @@ def test_a_build_is_kept_until_a_header_changes(odd_folder, monkeypatch, capsys)
 
 
 @pytest.mark.heavy
+def test_a_library_of_ones_own_is_linked_as_it_is_now(odd_folder, monkeypatch):
+    monkeypatch.chdir(odd_folder.parent)
+    source = Source.from_text(
+        "int mine();\nint main() { return mine(); }", options=[f"-L{odd_folder.name}", "-lmine"]
+    )
+    for status in (3, 4):
+        (odd_folder / "mine.cpp").write_text(f"int mine() {{ return {status}; }}")
+        for command in ("g++ -c mine.cpp", "ar rc libmine.a mine.o"):
+            subprocess.run(command.split(), cwd=odd_folder, check=True)
+        assert programs.run(source) == status
+
+
+@pytest.mark.heavy
 def test_the_command_takes_folders_macros_and_files_and_passes_on_the_rest(odd_folder, tmp_path):
     (tmp_path / "main.cpp").write_text(
         "#include <stdio.h>\n#include <word.h>\nint other();\nint main(int, char** words) {\n"

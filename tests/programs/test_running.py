@@ -1,6 +1,7 @@
 """One program, built once, makes a different mistake for each argument."""
 
 import os
+import resource
 import signal
 import sys
 from pathlib import Path
@@ -196,9 +197,26 @@ def test_event_times_are_estimates_and_say_so(emulated, capsys):
     assert "estimated for an H200, not measured" in said
 
 
-def test_the_hosts_clock_is_not_taken_for_a_gpus(emulated, capsys):
-    emulated.main("host clock")
+@pytest.mark.parametrize("case", ["host clock", "timed copy"])
+def test_the_hosts_clock_is_not_taken_for_a_gpus(emulated, case, capsys):
+    emulated.main(case)
     assert "nothing about the speed of a GPU" in capsys.readouterr().err
+
+
+def test_a_copy_between_host_arrays_cannot_fill_this_process(emulated, monkeypatch):
+    monkeypatch.setenv("WARPLAB_EMULATOR_MEMORY", str(1 << 20))
+    assert "The copy spans 4,194,304 bytes" in str(failure(emulated, "copy on the host"))
+
+
+def test_a_crash_leaves_no_core_file(emulated, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    usual = resource.getrlimit(resource.RLIMIT_CORE)
+    resource.setrlimit(resource.RLIMIT_CORE, (usual[1], usual[1]))
+    try:
+        failure(emulated, "null on the host")
+    finally:
+        resource.setrlimit(resource.RLIMIT_CORE, usual)
+    assert not any(tmp_path.iterdir())
 
 
 def test_output_is_bounded(lib, capsys):

@@ -24,7 +24,11 @@ from helpers.programs.process import BadPointer, Process, Request
 CARD = "H200"
 REGISTER_BYTES = 256  # at the start of a signal's context, on x86-64 and AArch64
 
-_CLOCK = re.compile(r"^(clock|clock_gettime|gettimeofday|timespec_get|omp_get_wtime)$|chrono.*now")
+# Not time(), which most programs call only for a seed.
+_CLOCK = re.compile(
+    r"^(clock|clock_gettime|gettimeofday|timespec_get|omp_get_wtime|difftime|ftime|times|getrusage)$"
+    r"|chrono.*now"
+)
 # These still work after a kernel's fault.
 _ALWAYS = {"signal", "errorText", "attribute", "deviceFacts", "cudaDeviceReset", "cudaThreadExit"}
 _ALWAYS |= {"cudaGetDevice", "cudaGetDeviceCount", "cudaDeviceGetAttribute"}
@@ -53,9 +57,9 @@ class Runtime:
         self._unfinished = unfinished = Unfinished(process, memory, mistakes)
         self._timeline = timeline = Timeline(process, mistakes, unfinished, card)
         self._modules = modules = Modules(process, memory, executable, sources, arch)
-        self._launches = Launches(process, mistakes, memory, modules, timeline, unfinished, current)
+        launches = Launches(process, mistakes, memory, modules, timeline, unfinished, current)
         copies = Copies(process, memory, modules, timeline, unfinished, current)
-        parts = self, Device(process, sm, card), memory, timeline, modules, copies, self._launches
+        parts = self, Device(process, sm, card), memory, timeline, modules, copies, launches
         self._handlers = {name: handler for part in parts for name, handler in handlers(part)}
 
     def answer(self, request: Request) -> int:
@@ -126,7 +130,7 @@ class Runtime:
         return 0
 
     def finish(self) -> None:
-        if self._reads_clock and self._launches.count:
+        if self._reads_clock and self._timeline.has_worked:
             self._mistakes.remark(
                 "This ran on the emulator. Times from the host's clock say how long that took, "
                 "and nothing about the speed of a GPU."

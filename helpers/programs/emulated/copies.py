@@ -13,6 +13,7 @@ from helpers.programs.emulated.timeline import Timeline
 from helpers.programs.emulated.unfinished import Unfinished
 from helpers.programs.mistakes import Code, Refusal
 from helpers.programs.process import BadPointer, Order, Process, Request
+from ptxemu import limits
 from ptxemu.datatypes import Array
 
 DIRECTIONS = ("HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice", "Default")
@@ -91,6 +92,11 @@ class Copies:
         target = self._side("destination", to, to_pitch, width, height)
         source = self._side("source", start, pitch, width, height)
         self._check_direction(target, source, DIRECTIONS[direction])
+        if (span := max(source.span, target.span)) > (limit := limits.MEMORY.value):
+            raise Refusal(  # it would pass through this process, which may be a notebook's
+                f"The copy spans {span:,} bytes, and the emulator's limit is {int(limit):,}. Use "
+                f"a smaller size, or raise the limit: {limits.MEMORY.advice(2 * span)}."
+            )
         on_device = source.kind >= Kind.DEVICE, target.kind >= Kind.DEVICE
         pageable = Kind.HOST in (source.kind, target.kind)
         self._timeline.copy(self._stream(stream), width * height, *on_device, pageable)

@@ -71,7 +71,7 @@ class Launches:
         self._seconds: dict[Hashable, float] = {}  # that each launch took here the last time
         self._idle: dict[Hashable, bytes] = {}  # memory that a launch was seen to leave as it was
         self._spent = 0.0
-        self.count = 0
+        self._count = 0
 
     @answers("cudaLaunchKernel", "cudaLaunchCooperativeKernel")
     def launch(
@@ -93,7 +93,7 @@ class Launches:
             self._run(launch)
         except KernelError as error:
             self._fail(error)
-        self.count += 1
+        self._count += 1
         self._spend(time.thread_time() - started)
 
     def _spend(self, seconds: float) -> None:
@@ -106,7 +106,7 @@ class Launches:
         if self._spent > limit:
             raise KernelError(
                 "launch",
-                f"This program is too long for the emulator: its first {self.count:,} launches "
+                f"This program is too long for the emulator: its first {self._count:,} launches "
                 f"have used up the limit of {limit:,g} s. Use a smaller size or fewer repeats, or "
                 f"raise the limit: {limits.SECONDS.advice(10 * limit)}.",
             )

@@ -48,6 +48,11 @@ class Timeline:
         self._events: dict[int, Event] = {}
         self._handles = itertools.count(0x1000, 0x10)
 
+    @property
+    def has_worked(self) -> bool:
+        """Whether there has been a launch, a copy or a fill."""
+        return bool(self._engines)
+
     def host_worked(self, ms: float) -> None:
         self._now += ms if ms > HOST_PAUSE_MS else 0.0
 

@@ -88,6 +88,7 @@ void on_signal(int number, siginfo_t* info, void* context) {
     bool on_stack = syscall(SYS_gettid) == owner && stack_end - (1 << 16) < info->si_addr && info->si_addr < stack_top;
     if (getpid() == owner && ask("signal", number, info->si_addr, registers, on_stack)) return;
     fflush(stdout);
+    prctl(PR_SET_DUMPABLE, 0);  // or it would leave a core file in the learner's folder
     signal(number, SIG_DFL);
     raise(number);
 }
