@@ -65,8 +65,10 @@ def _unless_given(run: Callable[..., Any]) -> Callable[..., Any]:
 def _needing_gpu(do_bench: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(do_bench)
     def timing(*arguments: Any, **options: Any) -> Any:
-        if not torch.cuda.is_available() and options.get("backend") != "wall":
-            devices.require_gpu("Timing a kernel")
+        if not torch.cuda.is_available():
+            if options.get("backend") != "wall":
+                devices.require_gpu("Timing a kernel")
+            print("There is no GPU, so this time is the CPU's, and says nothing of a GPU's speed.")
         return do_bench(*arguments, **options)
 
     return timing

@@ -75,6 +75,8 @@ def test_a_compiled_kernel_describes_and_checks_itself(tmp_path, capsys):
     if not torch.cuda.is_available():
         with pytest.raises(NeedsGPU, match="Timing"):
             kernel.get_profiler().do_bench()
+        assert kernel.get_profiler().do_bench(n_warmup=1, n_repeat=1, backend="wall") > 0
+        assert "says nothing of a GPU's speed" in capsys.readouterr().out
 
 
 def test_blackwells_wider_vectors_need_32_bytes(monkeypatch):

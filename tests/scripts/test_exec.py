@@ -88,7 +88,13 @@ def test_nothing_is_pretended_outside_the_command():
 
 @pytest.mark.parametrize(
     ("words", "reason"),
-    [([], "Say what to run"), (["-m"], "Say what"), (["no.py"], "no file no.py")],
+    [
+        ([], "Say what to run"),
+        (["-m"], "Say what"),
+        (["no.py"], "no file no.py"),
+        (["-D", "N=4", __file__], "are for a CUDA program"),
+    ],
 )
-def test_bad_words_are_named(words, reason, capsys):
+def test_bad_words_are_named(words, reason, capsys, monkeypatch):
+    monkeypatch.delattr(os, "execve")  # which would end the tests
     assert main(["exec", *words]) == 1 and reason in capsys.readouterr().err

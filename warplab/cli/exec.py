@@ -10,7 +10,7 @@ from typing import NoReturn
 from helpers.errors import KernelError
 from warplab.cli import CommandError
 
-CUDA_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".c")
+CUDA_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c")
 STARTUP = Path(__file__).parents[1] / "scripts" / "startup"
 
 
@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.words:
         raise CommandError("Say what to run: warplab exec script.py, program.cu or -m pytest.")
     if arguments.module:
-        _run_python(["-m", *arguments.words])
+        _run_python(["-m", *arguments.words], arguments)
     path = Path(arguments.words[0])
     if not path.exists():
         mend = "" if path.suffix else " Give a script's own path, or -m and a module, as -m pytest."
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise CommandError(f"First make it a script: jupyter nbconvert --to script '{path}'")
     if path.suffix.lower() in CUDA_SUFFIXES:
         return _run_cuda(path, arguments)
-    _run_python(arguments.words)
+    _run_python(arguments.words, arguments)
 
 
 def _run_cuda(path: Path, arguments: argparse.Namespace) -> int:
@@ -67,10 +67,15 @@ def _run_cuda(path: Path, arguments: argparse.Namespace) -> int:
         raise CommandError(str(error)) from None
 
 
-def _run_python(words: list[str]) -> NoReturn:
+def _run_python(words: list[str], arguments: argparse.Namespace) -> NoReturn:
     """This process becomes Python itself, so arguments, signals and exit status are its own."""
     from helpers import devices
 
+    if any(getattr(arguments, name) for name in ("folder", "macro", "other", "option", "arch")):
+        raise CommandError(
+            "-I, -D, --with, --nvcc and --arch are for a CUDA program, and this is Python. A "
+            "script's own arguments go after its name."
+        )
     environment = dict(os.environ)
     if not devices.has_gpu():
         print(

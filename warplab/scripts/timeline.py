@@ -21,6 +21,7 @@ def note_torch(name: str) -> None:
 
 def note_launch(kind: Hashable, again: Callable[[], object]) -> None:
     clocks.note_activity()
+    clocks.look_for_datetime()
     if not listeners:
         counts.clear()
         examples.clear()

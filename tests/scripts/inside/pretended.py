@@ -18,6 +18,7 @@ from ptxemu import Launch
 from warplab.scripts import clocks, launches
 
 ESTIMATED = "estimated for the H200, not measured"
+INSTALLED = compile("time.time(), x + x, time.time()", "/site-packages/bench.py", "exec")
 
 
 @pytest.fixture
@@ -124,6 +125,10 @@ def test_a_table_is_labelled_and_short(capsys, tmp_path):
         lambda x: (time.time(), double(x), torch.cuda.synchronize(), time.time()),
         lambda x: (time.perf_counter_ns(), x + x, time.perf_counter_ns()),
         lambda x: (datetime.now(), double(x), torch.cuda.synchronize(), datetime.now()),
+        lambda x: (datetime.now(), double(x).cpu(), datetime.now()),
+        lambda x: (time.clock_gettime(0), double(x), time.clock_gettime(0)),
+        lambda x: (time.thread_time(), double(x), time.thread_time()),
+        lambda x: exec(INSTALLED, {"__name__": "__main__", "time": time, "x": x}),
         lambda x: timeit.timeit(lambda: double(x), number=1),
     ],
 )
