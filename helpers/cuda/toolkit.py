@@ -136,7 +136,7 @@ def find_program(name: str) -> str | None:
         *(root / "bin" for root in (*_system_roots(), *_wheels(13))),
         *(folder / "backends/nvidia/bin" for folder in _package_folders("triton")),
     ]
-    found = filter(None, (shutil.which(name, path=folder) for folder in folders))
+    found = filter(None, (shutil.which(name, path=str(folder)) for folder in folders))
     if name in _READERS:
         return max(found, key=lambda program: nvcc_version(program) or (0, 0), default=None)
     return next(found, None)

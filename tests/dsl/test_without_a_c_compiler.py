@@ -63,3 +63,11 @@ def test_another_cause_is_not_hidden(adapter, monkeypatch):
     for fails in (lambda: doubled("triton"), lambda: adapter.driver.active):
         with pytest.raises(FileNotFoundError, match="gcc"):
             fails()
+
+
+def test_lesson_5_leaves_its_timings_to_the_recordings(adapter, monkeypatch):
+    from warplab.lessons.nt_gemm import timings
+
+    monkeypatch.setattr("helpers.devices.sm_of", lambda _: 90)
+    with pytest.raises(NeedsGPU, match="build-essential"):
+        timings.sweep({}, [8])
