@@ -13,7 +13,7 @@ from helpers.course import cells, failures
 from helpers.course.fingerprints import fingerprint
 from helpers.course.notes import Note, inline_html
 from helpers.course.solutions import solution
-from helpers.errors import CompileError, KernelError, NeedsGPU
+from helpers.errors import CompileError, KernelError, NeedsGPU, PlainError
 
 # status -> the verdict's title and tone
 _LOOKS = {
@@ -24,7 +24,7 @@ _LOOKS = {
 }
 
 
-class Wrong(Exception):
+class Wrong(PlainError):
     """Raised by a check, to say what is wrong in words that the learner can act on."""
 
 

@@ -17,6 +17,7 @@ from helpers.cuda.kernel import Kernel
 from helpers.cuda.source import without_comments
 from helpers.cuda.toolkit import find_program
 from helpers.dsl.triton_adapter import compiled_by
+from helpers.errors import PlainError
 
 TRACED = (128, 256, 256)  # M, N and K: whole tiles for every setting of the lesson
 
@@ -27,9 +28,13 @@ def matrices(m: int, n: int, k: int) -> tuple[torch.Tensor, torch.Tensor, torch.
     return lhs, rhs, lhs.new_full((m, n), torch.nan)
 
 
+class WrongProduct(PlainError, RuntimeError):
+    """A wrong kernel's counts and speed are worth nothing, so none are shown."""
+
+
 def check_product(name: str, output: torch.Tensor, lhs: torch.Tensor, rhs: torch.Tensor) -> None:
     if not (result := diff(output, lhs.float() @ rhs.float())):
-        raise RuntimeError(f"{name} gives a wrong product: {result.summary}")
+        raise WrongProduct(f"{name} gives a wrong product: {result.summary}")
 
 
 def sectors_loaded(traced: Any) -> int:
