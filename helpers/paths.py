@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -86,5 +86,8 @@ def write_whole(path: Path, content: bytes, durable: bool = False) -> None:
             with partial.open("rb") as written:
                 os.fsync(written.fileno())
         partial.replace(path)
+    except OSError as error:  # a full disk's own error names no file, and others name `partial`
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()

@@ -6,9 +6,10 @@ import os
 import re
 import signal
 import sys
+import tempfile
 import warnings
-from collections.abc import Mapping
-from contextlib import chdir, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ from helpers.errors import PlainError
 from helpers.lab import drop_widgets
 from helpers.modes import CELL_SECONDS, Mode
 from helpers.progress import Progress
+
+_LONGEST_TMPDIR = 70  # bytes: the whole path of a Unix socket may have 107
 
 
 class LessonFailed(PlainError):
@@ -92,15 +95,7 @@ def parse_notebook(content: bytes, path: Path) -> NotebookNode:
 
 
 def write_notebook(notebook: NotebookNode, path: Path) -> None:
-    write_file(path, (nbformat.writes(notebook) + "\n").encode())
-
-
-def write_file(path: Path, content: bytes) -> None:
-    """Whole or not at all. A full disk's own error names no file."""
-    try:
-        paths.write_whole(path, content)
-    except OSError as error:
-        raise OSError(f"{path} could not be written: {error.strerror}.") from None
+    paths.write_whole(path, (nbformat.writes(notebook) + "\n").encode())
 
 
 class _ThisPython(KernelSpecManager):
@@ -109,6 +104,18 @@ class _ThisPython(KernelSpecManager):
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         return KernelSpec(argv=[*argv, "--log-level=ERROR"], language="python")
+
+
+@contextmanager
+def _private_kernel() -> Iterator[AsyncKernelManager]:
+    """Its sockets are in a closed folder. On TCP, any user of the machine could read its cells."""
+    fits = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TMPDIR
+    with tempfile.TemporaryDirectory(prefix="warplab-", dir=None if fits else "/tmp") as folder:
+        yield AsyncKernelManager(
+            kernel_spec_manager=_ThisPython(),
+            transport="ipc",
+            connection_file=f"{folder}/kernel.json",
+        )
 
 
 class _Watch:
@@ -153,8 +160,8 @@ def run_notebook(
 ) -> NotebookNode:
     """A copy of `notebook` with fresh outputs and no widgets. It runs in the folder of `path`."""
     notebook = copy.deepcopy(notebook)
-    manager = AsyncKernelManager(kernel_spec_manager=_ThisPython())
-    with Progress(f"Running {path.name}", total=len(notebook.cells)) as bar:
+    progress = Progress(f"Running {path.name}", total=len(notebook.cells))
+    with _private_kernel() as manager, progress as bar:
         watch = _Watch(manager, cell_seconds, bar)
         client = NotebookClient(
             notebook,

@@ -142,3 +142,11 @@ def test_the_student_notebook_is_valid_and_has_no_outputs(export):
     assert [cell.source for cell in student.cells] == [cell.source for cell in lesson().cells]
     assert not any(cell.get("outputs") for cell in student.cells)
     assert student.cells[2].metadata.tags == ["exercise:double"]
+
+
+def test_a_site_says_that_its_folder_holds_answers(export):
+    export("--format=html", "--no-run")
+    export("--format=html", "--no-run", "--solutions")
+    assert "holds answers" not in export.said
+    export("--format=html", "--no-run")
+    assert "01_small-solutions.html holds answers" in export.said

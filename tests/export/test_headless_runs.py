@@ -1,7 +1,8 @@
-"""Which course folder a command uses, how long a cell may run, and a disk that is full."""
+"""Which course folder a command uses, how long a cell may run, who can hear it, and a full disk."""
 
 import errno
 import json
+import tempfile
 import time
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import nbformat
 import pytest
 
 from helpers import paths
+from helpers.modes import Mode
 from tests.export.samples import SOLUTION, code, lesson, notebook, prose
+from warplab import running
 from warplab.cli import main
 
 # It swallows an interrupt, may fail, and leaves a process of its own behind.
@@ -83,6 +86,35 @@ def test_a_cell_that_never_ends_is_stopped_and_named(export, capsys, command):
 def test_the_limit_is_for_each_cell(export):
     source = export.save(notebook(*(code("import time; time.sleep(1)") for _ in range(6))))
     assert main(["run", str(source), "--cell-timeout", "5"]) == 0
+
+
+LINK = """\
+import ipykernel, json, os
+link = ipykernel.get_connection_info(unpack=True)
+folder = os.path.dirname(link["ip"]) or "."
+print(json.dumps([link["transport"], folder, os.stat(folder).st_mode & 0o777]))"""
+
+
+@pytest.mark.parametrize("name", ["很长的名字" * 8, pytest.param("", marks=pytest.mark.heavy)])
+def test_no_other_user_can_reach_a_runs_kernel(tmp_path, monkeypatch, name):
+    if name:
+        (tmp_path / name).mkdir()
+        monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / name))
+    ran = running.run_notebook(notebook(code(LINK)), tmp_path / "mine.ipynb", Mode.STATIC)
+    transport, folder, mode = json.loads(ran.cells[0].outputs[0].text)
+    assert (transport, mode) == ("ipc", 0o700) and not Path(folder).exists()
+
+
+def test_a_file_that_cannot_be_written_is_named_and_kept(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (file := tmp_path / "mine.json").write_text("old")
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(OSError, match=r"No space left.*mine\.json") as caught:
+        paths.write_whole(file, b"new", durable=True)
+    assert caught.value.errno == errno.ENOSPC
+    assert list(tmp_path.iterdir()) == [file] and file.read_text() == "old"
 
 
 @pytest.mark.parametrize("limit", ["0", "-1", "nan", "inf", "soon"])

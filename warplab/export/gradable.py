@@ -47,7 +47,7 @@ def export(
         total = sum(task.points for task in assignment.tasks)
         say(f"{assignment.path.name}, points: {listed}; {total:g} in all.")
     if not (config := folder / CONFIG).exists():
-        running.write_file(config, _SETTINGS.encode())
+        paths.write_whole(config, _SETTINGS.encode())
         yield config
     elif "warplab.grading.settings" not in paths.read_source(config):
         say(f"{config} is kept. Add these lines at its top:\n{_SETTINGS}")
@@ -112,7 +112,7 @@ def _write(
     running.write_notebook(assignment.notebook, notebook)
     yield notebook
     for name, content in files.items():
-        running.write_file(notebook.parent / name, content)
+        paths.write_whole(notebook.parent / name, content)
         yield notebook.parent / name
 
 

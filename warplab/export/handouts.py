@@ -89,6 +89,9 @@ def export(
     if site:
         index = make_index(documents, options.paper, options.solutions, site)
         yield _write(options.target(INDEX), index)
+        secrets = [*options.folder.glob("*-solutions.*"), *options.folder.glob("source/*/*.ipynb")]
+        if secrets and not options.solutions:
+            say(f"{min(secrets)} holds answers. Do not publish {options.folder} with it inside.")
 
 
 def from_saved(
@@ -147,7 +150,7 @@ def _handout(
 
 
 def _write(target: Path, content: bytes) -> Path:
-    running.write_file(target, content)
+    paths.write_whole(target, content)
     return target
 
 
