@@ -103,6 +103,19 @@ def test_a_course_that_learners_can_write_is_refused(own_course, monkeypatch):
         readiness.check("class", own_course / "kernels")
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [new_code_cell("1", metadata={"tags": ["hidden"]}), new_code_cell("# BEGIN SOLUTION\n1")],
+)
+def test_a_course_with_an_instructors_own_notebook_is_refused(own_course, monkeypatch, cell):
+    monkeypatch.setattr(readiness, "_require_readable", lambda *_: None)
+    monkeypatch.setattr(grp, "getgrnam", lambda _: grp.struct_group(("class", "", 61000, [])))
+    readiness.check("class", None)
+    running.write_notebook(new_notebook(cells=[cell]), own_course / "notebooks/week 1/mine.ipynb")
+    with pytest.raises(readiness.NotReady, match=r"mine.ipynb, cell 1 is an answer"):
+        readiness.check("class", own_course)
+
+
 def test_the_size_of_the_class_is_checked(monkeypatch, capsys):
     monkeypatch.setenv("WARPLAB_LEARNERS", "ten")
     assert main(["bench", "classroom"]) == 1 and "1 to 200" in capsys.readouterr().err

@@ -1,18 +1,25 @@
-"""Checks, before the hub starts, that learners can use the installation and cannot change it."""
+"""Checks, before the hub starts, that learners can use the course, cannot change it, and get no
+secrets with it."""
 
 import grp
+import json
 import os
 import pwd
+import re
+import shlex
 import stat
 import subprocess
 import sys
 import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
 from helpers import paths
 from helpers.errors import PlainError
 from warplab.copying import FOLDERS
 
+_SECRET_TAGS = {"solution", "answer", "hidden"}
+_SECRET_MARKER = re.compile("BEGIN (SOLUTION|HIDDEN TESTS)")
 _TRIAL = """
 import os, sys, jupyterhub, warplab.hub.learner
 for top in sys.argv[1:]:
@@ -42,6 +49,8 @@ def check(group: str, own_course: Path | None) -> None:
     course = own_course or paths.installed_course()
     handed_out = [course / name for name in FOLDERS if (course / name).is_dir()]
     _require_readable(handed_out, group_id)
+    for notebook in sorted(course.glob("notebooks/**/*.ipynb")):
+        _require_no_secret(notebook)
     package = Path(__file__).parents[1]
     for folder in (Path(sysconfig.get_path("purelib")), package, package.parent, *handed_out):
         status = folder.stat()
@@ -49,8 +58,21 @@ def check(group: str, own_course: Path | None) -> None:
         if by_class or status.st_mode & stat.S_IWOTH:
             raise NotReady(
                 f"Learners can write to {folder}, so one could change what all the others run. "
-                f"Mend that with `chmod -R go-w {folder}`."
+                f"Mend that with `chmod -R go-w {shlex.quote(str(folder))}`."
             )
+
+
+def _require_no_secret(notebook: Path) -> None:
+    """Also in one of Lab's checkpoints, which is not copied, but which learners may read."""
+    with suppress(OSError, ValueError, LookupError, TypeError):  # a damaged one is only copied
+        for number, cell in enumerate(json.loads(notebook.read_bytes())["cells"], 1):
+            is_tagged = _SECRET_TAGS.intersection(cell["metadata"].get("tags", []))
+            if is_tagged or _SECRET_MARKER.search("".join(cell["source"])):
+                raise NotReady(
+                    f"{notebook}, cell {number} is an answer or a hidden check, and learners could "
+                    "read it. Move that notebook out of the course, and hand out what "
+                    "`warplab export --format ipynb` makes of it."
+                )
 
 
 def _require_readable(folders: list[Path], group_id: int) -> None:
