@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -13,6 +14,16 @@ PATIENCE_MS = 180_000
 WIDGET = "jupyterapp.shell.currentWidget"
 
 expect.set_options(timeout=PATIENCE_MS)
+
+
+def _once_listening(log, file):
+    """The server writes the file, then names its address, and only then listens."""
+    if "To access the server" in log.read_text():
+        about = json.loads(file.read_text())
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", about["port"])) == 0:
+                return about
+    return None
 
 
 @contextmanager
@@ -28,10 +39,10 @@ def lab_server(course, home):
         server = subprocess.Popen(command, env=variables, stdout=output, stderr=output)
     try:
         deadline = time.monotonic() + PATIENCE_MS / 1000
-        while "To access the server" not in log.read_text():  # said after the file is written
+        while not (about := _once_listening(log, home / f"jpserver-{server.pid}.json")):
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.2)
-        yield json.loads((home / f"jpserver-{server.pid}.json").read_text())
+        yield about
     finally:
         server.terminate()
         server.wait(60)

@@ -17,9 +17,8 @@ def test_a_learners_lab_has_no_nbgrader(course, tmp_path_factory):
     (enabled := home / "jupyter_server_config.d").mkdir()  # as an installation does
     shutil.copy(Path(nbgrader_in_lab.__file__).with_suffix(".json"), enabled)
     with lab_server(course, home) as server:
-        patiently = urllib3.Retry(10, backoff_factor=0.2)  # it names its address before it listens
         address = f"{server['url']}lab?token={server['token']}"
-        page = urllib3.request("GET", address, retries=patiently, timeout=180).data.decode()
+        page = urllib3.request("GET", address, retries=False, timeout=180).data.decode()
     assert "warplab-cuda" in page and '"name": "@jupyter/nbgrader"' not in page
     log = (home / "lab.log").read_text()
     assert "formgrader" in log and "Loading the formgrader" not in log
