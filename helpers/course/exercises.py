@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from helpers import doubts, edits
-from helpers.comparison import diff
+from helpers.comparison import Diff, diff
 from helpers.course import cells, failures
 from helpers.course.fingerprints import fingerprint
 from helpers.course.notes import Note, inline_html
@@ -37,6 +37,15 @@ def require_close(actual: Any, expected: Any, case: str, **tolerances: Any) -> N
     """`case` describes the inputs, as in "With n = 1,000"."""
     result = diff(actual, expected, **tolerances)
     require(result.ok, f"{case}, {result.summary}")
+
+
+def require_no_denial(returned: object) -> None:
+    """For a check that returns its finding, as in `return (out == x).all()`, and does not raise."""
+    if isinstance(returned, Diff):
+        require(returned.ok, returned.summary)
+    flags: Any = returned
+    is_flags = str(getattr(flags, "dtype", "")) in ("bool", "torch.bool")
+    require(flags.all() if is_flags else flags is not False, "The check returned False.")
 
 
 @dataclass(frozen=True, repr=False)
@@ -129,7 +138,9 @@ def exercise(
             try:
                 with edits.one_text(), doubts.listening() as heard:
                     praise = check(*answers, **named)
-                require(praise is not False, "The check returned False.")
+                require_no_denial(praise)
+                if isinstance(praise, Verdict) and not praise.ok:  # of a check that it passed on to
+                    return Verdict(name, praise.status, praise.message, digest)
                 if heard:
                     doubt = f"The result is right this time, but there is a warning. {heard[0]}"
                     return Verdict(name, "failed", doubt, digest)

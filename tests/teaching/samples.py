@@ -1,5 +1,8 @@
 """An instructor's own notebook. Each secret in it has a number that starts with 7700."""
 
+import nbformat
+from nbgrader import preprocessors as steps
+
 from tests.export.samples import code, notebook, prose, verdict
 
 SETUP = "from warplab.checking import exercise, require"
@@ -25,3 +28,11 @@ def own(*more, stub=STUB, tags=()):
         code("judge(triple)", verdict("passed", "mine/triple")),
         *more,
     )
+
+
+def released(source):
+    """By nbgrader's own steps, with no configuration."""
+    source, resources = nbformat.from_dict(source.copy()), {}
+    for step in ("CheckCellMetadata", "ClearSolutions", "ClearHiddenTests", "ClearMarkScheme"):
+        source, resources = getattr(steps, step)().preprocess(source, resources)
+    return source

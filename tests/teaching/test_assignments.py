@@ -1,13 +1,11 @@
 """`--format nbgrader`, short of running nbgrader's own commands."""
 
-import nbformat
 import pytest
-from nbgrader import preprocessors as steps
 
 from helpers import load
 from helpers.course.fingerprints import fingerprint
 from tests.export.samples import code, notebook, prose
-from tests.teaching.samples import ANSWER, HIDDEN, STUB, own
+from tests.teaching.samples import ANSWER, HIDDEN, STUB, own, released
 from warplab import running
 from warplab.cli import main
 from warplab.export.exercises import exercises, find_solution
@@ -18,14 +16,6 @@ FLAGS = ("--format=nbgrader", "--no-run")
 
 def source_of(export, mine):
     return running.read_notebook(export(export.save(mine), *FLAGS)[0])
-
-
-def released(source):
-    """By nbgrader's own steps, with no configuration."""
-    source, resources = nbformat.from_dict(source.copy()), {}
-    for step in ("CheckCellMetadata", "ClearSolutions", "ClearHiddenTests", "ClearMarkScheme"):
-        source, resources = getattr(steps, step)().preprocess(source, resources)
-    return source
 
 
 def points(source):
@@ -105,8 +95,9 @@ def test_a_cuda_cell_is_its_answer_and_then_its_stub_with_no_configuration(expor
         (own(code("import secret", tags=["hidden"])), "a hidden check needs"),
         (own(code("assert (", tags=["hidden"])), "cell 7 is hidden, and is not valid"),
         (own(code("import secret")), "holds an answer"),
+        (notebook(own().cells[2], code("triple = 'END SOLUTION'", tags=["solution"])), "says END"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_cannot_be_marked_is_refused_by_name(export, mine, said):
     (export.folder / "secret.py").write_text(ANSWER)
@@ -130,8 +121,10 @@ def test_an_edited_source_and_a_configuration_are_kept(export):
     config.write_text("# Mine")
     assert export(export.save(own()), *FLAGS) == [source]
     assert config.read_text() == "# Mine" and "configure(get_config())" in export.said
-    source.write_text(source.read_text().replace("Triple it.", "Edited."))
-    assert "someone's work" in export.refusal(export.save(own()), *FLAGS)
+    written = source.read_text()
+    for before, after in {"Triple it.": "Edited.", '"points": 1.0': '"points": 5'}.items():
+        source.write_text(written.replace(before, after))
+        assert "someone's work" in export.refusal(export.save(own()), *FLAGS)
 
 
 @pytest.mark.heavy

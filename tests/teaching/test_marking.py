@@ -2,6 +2,8 @@
 
 import csv
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -17,7 +19,7 @@ from warplab.checking import exercise, require
 @exercise("mine/any")
 def judge(answer):
     require(answer() == 1 and device.type == "cpu", "No.")
-    return f"Drew {random.random()} {numpy.random.rand()} {torch.rand(1).item()}."
+    return f"Drew {random.random()} {numpy.random.rand()} {torch.rand(1).item()} {hash('a')}."
 """
 # Each exercise's attempt, and what its test must say.
 ATTEMPTS = {
@@ -40,7 +42,8 @@ def test_one_bad_exercise_costs_only_its_own_points(export):
     for name in ATTEMPTS:
         cells += [code(f"{name} = ...", tags=[f"exercise:{name}"]), code(f"judge({name})")]
     export(export.save(notebook(*cells)), "--format=nbgrader", "--no-run")
-    (export.out / "nbgrader_config.py").write_text("c.Execute.timeout = 300")  # their own
+    with (export.out / "nbgrader_config.py").open("a") as config:
+        config.write("c.Execute.timeout = 300")  # for a busy machine
     terminal = Terminal(export.out, WARPLAB_GRADING_SECONDS="2", WARPLAB_DEVICE="cuda")
     terminal("nbgrader generate_assignment mine")
 
@@ -59,6 +62,8 @@ def test_one_bad_exercise_costs_only_its_own_points(export):
     for name, (_, words) in ATTEMPTS.items():
         assert words in said[f"{name}-check"]
     assert "stopped after 2 CPU seconds" in said["unfinished"]
-    assert len(set(re.findall(r"Drew [\d. e-]+", str(said)))) == 1
+    [drawn] = set(re.findall(r"Drew [\d. e-]+", str(said)))
+    seeded = ["env", "PYTHONHASHSEED=0", sys.executable, "-c", "print(hash('a'))"]
+    assert subprocess.check_output(seeded, text=True).strip() in drawn
     [row] = csv.DictReader((export.out / "grades.csv").read_text().splitlines())
     assert (float(row["score"]), float(row["max_score"])) == (4, 10)

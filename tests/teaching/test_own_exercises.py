@@ -1,12 +1,14 @@
 """What students get of an instructor's own exercises, and where their stubs are kept."""
 
 import nbformat
+import numpy as np
 import pytest
+import torch
 
-from helpers import paths
+from helpers import diff, paths
 from tests.export import samples
 from tests.export.samples import code, notebook, printed, prose, verdict
-from tests.teaching.samples import ANSWER, CHECK, HIDDEN, STUB, own
+from tests.teaching.samples import ANSWER, CHECK, HIDDEN, STUB, own, released
 from warplab import checking, running, stubs
 from warplab.cli import main
 from warplab.export.editions import Edition
@@ -87,17 +89,42 @@ def test_a_check_of_any_form_is_not_printed(export, check, call):
     assert "88001" not in text and "judge" not in text and "return 0" in text
 
 
-def test_a_check_that_holds_the_answer_is_not_printed_and_stops_a_notebook(export):
-    mine = own()
-    mine.cells[4].source = f"{ANSWER.replace('triple', 'reference')}\n{CHECK}"
+REFERENCE = ANSWER.replace("triple", "reference")
+REFERRING = CHECK.replace("== 6", "== reference(2)")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [[f"import math\n{REFERENCE}\n{REFERRING}"], [f"import math\n{REFERENCE}", REFERRING]],
+    ids=["in-its-cell", "in-another"],
+)
+def test_a_check_that_holds_the_answer_is_hidden_and_still_marks(export, cells):
+    mine = own(code("print(math.pi)"))
+    mine.cells[4:5] = map(code, cells)
     assert "7700" not in export.text(mine, "html")
-    refusal = export.refusal(export.save(mine), "--no-run", "--format=ipynb")
-    assert "cell 5 holds the answer" in refusal and "`hidden`" in refusal
+    student = nbformat.reads(export.text(mine, "ipynb"), 4)
+    assert [cell.source for cell in student.cells[2:]] == [STUB, "import math", "print(math.pi)"]
+    assert "cell 5 holds the answer" in export.said and "`hidden`" in export.said
+    source = running.read_notebook(export(export.save(mine), "--no-run", "--format=nbgrader")[0])
+    [test] = [cell.source for cell in source.cells if cell.source.startswith("%%points 1")]
+    assert all(part in test for part in ("def reference", "def judge", "judge(triple)"))
+    assert "7700" not in str(released(source))
 
 
-def test_a_copy_of_the_answer_in_prose_stops_the_export(export):
-    mine = own(prose(f"For instance:\n\n```python\n{ANSWER}\n```"))
-    assert "cell 7 holds the answer" in export.refusal(export.save(mine), "--no-run")
+@pytest.mark.parametrize("secret", ["%%cuda reference\nint a;", "reference = lambda x: 3 * x"])
+def test_a_check_that_could_not_run_without_a_hidden_cell_is_hidden(export, secret):
+    mine = own()
+    mine.cells[4:5] = [code(secret, tags=["hidden"]), code(REFERRING)]
+    assert "judge" not in export.text(mine, "ipynb")
+
+
+@pytest.mark.parametrize("kind", ["html", "ipynb"])
+def test_a_copy_of_the_answer_is_left_out_with_what_it_computed(export, kind):
+    mine = own(prose(f"For instance:\n\n```python\n{ANSWER}\n```"), prose("Kept."))
+    mine.cells[2:2] = [code(f"{ANSWER}\nn = triple(1)"), code("print(n)", printed("77004"))]
+    text = export.text(mine, kind)
+    assert "7700" not in text and "Kept." in text
+    assert all(f"cell {number} holds the answer" in export.said for number in (3, 9))
 
 
 @pytest.mark.parametrize(
@@ -108,6 +135,7 @@ def test_a_copy_of_the_answer_in_prose_stops_the_export(export):
             "def f(x):\n    raise NotImplementedError",
         ),
         ("# BEGIN SOLUTION\nf = 77001\n# END SOLUTION", "f = ..."),
+        ("a = 1\nf = 77001  # BEGIN SOLUTION\nf += 1  # END SOLUTION", "a = 1\nf = ..."),
         (
             "%%cuda f\nvoid g() {\n  // BEGIN SOLUTION\n  77001;\n  // END SOLUTION\n}",
             "%%cuda f\nvoid g() {\n  // Your code goes here.\n}",
@@ -148,6 +176,15 @@ def test_an_own_exercise_that_was_left_solved_goes_back_to_its_stub(copy):
     store()
     solved = own(stub="def triple(x):\n    return 3 * x + 0 * 77004")
     assert "7700" not in copy.text(solved, "html") and "put back" in copy.said
+
+
+def test_only_a_stored_stub_may_start_from_an_earlier_answer(copy):
+    faster = f"{ANSWER}\nfast = ..."
+    path = copy.save(own(code(faster, tags=["exercise:faster"])), "week 1.ipynb")
+    assert f"warplab stubs '{path}'" in copy.refusal(path, "--no-run").splitlines()[-1]
+    stubs.append(stubs.Stub("week 1/faster", "", "", None, faster), stubs.own_folder())
+    [file] = copy(path, "--no-run", "--format=html")
+    assert "fast = ..." in copy.read(file) and "students get that answer" in copy.said
 
 
 def test_next_weeks_copy_of_a_notebook_does_not_get_this_weeks_stub(copy):
@@ -206,8 +243,21 @@ def test_stubs_need_a_course_folder_and_an_exercise(copy, capsys, tmp_path_facto
     assert main(["stubs", "mine.ipynb"]) == 1 and "warplab init" in capsys.readouterr().err
 
 
-def test_a_check_that_returns_false_has_failed():
-    assert checking.exercise("mine/triple")(lambda answer: answer == 3)(4).status == "failed"
+@pytest.mark.parametrize(
+    "check",
+    [
+        lambda n: n == 3,
+        lambda n: np.array([n]).sum() == 3,
+        lambda n: (torch.tensor([n]) == 3).all(),
+        lambda n: torch.tensor([n, 3]) == 3,
+        lambda n: diff(torch.tensor([n]), torch.tensor([3])),
+        checking.exercise("mine/inner")(lambda n: checking.require(n == 3, "No.")),
+    ],
+    ids=["bool", "numpy", "torch", "elements", "diff", "verdict"],
+)
+def test_a_check_that_returns_a_no_has_failed(check):
+    judge = checking.exercise("mine/triple")(check)
+    assert [judge(n).status for n in (3, 4)] == ["passed", "failed"]
 
 
 def test_no_shipped_lesson_is_taken_for_a_leak():

@@ -108,6 +108,11 @@ class Assignment:
     def _task(self, exercise: Exercise) -> Task:
         cell, answer = self._kept[exercise.cell.id], self._edition.answer(exercise)
         task = Task(exercise.name, cell, cell.source, answer is not None)
+        if found := _RESERVED.search(answer or ""):  # the rest of the answer would be handed out
+            raise ExportError(
+                f"{self.path.name}: the answer to exercise {task.name} says {found[0]}, which "
+                "nbgrader would take for its marker. Reword it."
+            )
         cell.source = placeholders.joined(cell.source, answer or cell.source)
         if answer is None:
             self._say(f"{self.path.name}: exercise {task.name} has no answer to try its checks on.")

@@ -5,7 +5,8 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 
-from warplab.export.dependents import statements, used_names
+from warplab.export import regions
+from warplab.export.dependents import defined_names, statements, used_names
 
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 
@@ -74,9 +75,19 @@ def tests(source: str, answers: Collection[str], checks: Collection[str]) -> boo
 
 
 def functions(source: str) -> set[str]:
-    """The functions and classes that the cell defines."""
+    """The functions, classes and libraries of kernels that the cell defines."""
+    if regions.is_cuda(source):
+        return set(defined_names(source))
     steps = statements(source)
-    return {step.name for step in steps if isinstance(step, ast.FunctionDef | ast.ClassDef)}
+    found = {step.name for step in steps if isinstance(step, ast.FunctionDef | ast.ClassDef)}
+    lambdas = (s for s in steps if isinstance(s, ast.Assign) and isinstance(s.value, ast.Lambda))
+    return found | {ast.unparse(target) for step in lambdas for target in step.targets}
+
+
+def imports(source: str) -> str:
+    """What later cells may need of a cell that is left out."""
+    steps = [step for step in statements(source) if isinstance(step, ast.Import | ast.ImportFrom)]
+    return "\n".join([*re.findall(r"^%load_ext [\w.]+", source, re.M), *map(ast.unparse, steps)])
 
 
 def is_valid(source: str) -> bool:

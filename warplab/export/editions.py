@@ -2,10 +2,9 @@
 
 import copy
 import hashlib
-import html
-import re
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, lru_cache
+import shlex
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,7 +13,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from helpers.course.solutions import Solution
 from warplab import stubs
-from warplab.export import ExportError, regions
+from warplab.export import ExportError, checks, regions
 from warplab.export.dependents import defined_names, forget_outputs, used_names
 from warplab.export.exercises import ANSWER_TAGS as ANSWER_TAGS
 from warplab.export.exercises import (
@@ -23,6 +22,7 @@ from warplab.export.exercises import (
     UNTOUCHED,
     Course,
     Exercise,
+    add_tag,
     code_of,
     complete_tags,
     exercises,
@@ -33,11 +33,11 @@ from warplab.export.exercises import (
     verdict_of,
 )
 from warplab.export.markdown import without_comments, without_folded_answers
+from warplab.export.quoting import lines_of, new_lines, quotes, telling_lines, text_of
 
 FORMAT_VERSION = 1
 FEWEST_LINES, USUAL_LINES, MOST_LINES = 3, 6, 12
 
-_SHORTEST_LINE, _SHORTEST_ANSWER = 9, 30  # characters: anything shorter turns up by chance
 _KEPT_METADATA = ("kernelspec", "language_info", "title", "authors")
 _HANDED_OUT = """\
 from warplab.stubs import handed_out
@@ -54,6 +54,8 @@ class Edition:
         self.notebook = copy.deepcopy(source)
         self.path = path
         self.solutions = solutions
+        self._say = say
+        self._store = f"warplab stubs {shlex.quote(str(path))}"
         self._course = Course()
         self._course.restore_tags(self.notebook)
         complete_tags(self.notebook)
@@ -64,7 +66,7 @@ class Edition:
         self._typed = {one.name: self._typed_answer(one) for one in found}
         self._fingerprints = _own_fingerprints(self._names.values())
         if not solutions:
-            self._take_out_answers(say)
+            self._take_out_answers()
 
     def solution(self, exercise: Exercise) -> Solution | None:
         """The exercise's file in solutions/."""
@@ -101,7 +103,7 @@ class Edition:
         """How much room a learner needs on paper: what the answer adds, and some to spare."""
         if (answer := self.answer(exercise)) is None:
             return USUAL_LINES
-        added = len(_new_lines(answer, exercise.cell.source))
+        added = len(new_lines(answer, exercise.cell.source))
         return min(max(added + 2, FEWEST_LINES), MOST_LINES)
 
     def _question(self, exercise: Exercise) -> str:
@@ -115,7 +117,7 @@ class Edition:
         solution = self.solution(exercise)
         answers = [cell.source for cell in exercise.stand_ins]
         answers += [solution.code] if solution else []
-        telling = [line for answer in answers for line in _telling_lines(answer, stub)]
+        telling = [line for answer in answers for line in telling_lines(answer, stub)]
         return stub if any(line in "".join(source.split()) for line in telling) else source
 
     def _typed_answer(self, exercise: Exercise) -> str | None:
@@ -131,10 +133,10 @@ class Edition:
             return below[-1] if regions.is_cuda(question) else "\n\n".join(below)
         return source if code_of(source) != code_of(question) else None
 
-    def _take_out_answers(self, say: Callable[[str], None]) -> None:
+    def _take_out_answers(self) -> None:
         changed: dict[int, str] = {}  # by id(cell): the text that was taken out
         for exercise in exercises(self.notebook):
-            self._unsolve(exercise, changed, lambda text: say(f"{self.path.name}: {text}"))
+            self._unsolve(exercise, changed, lambda text: self._say(f"{self.path.name}: {text}"))
         for cell in self.notebook.cells:
             is_code = cell.cell_type == "code"
             kept = "" if is_withheld(cell) else regions.cut(cell.source, is_code)
@@ -143,7 +145,44 @@ class Edition:
             if cell.cell_type == "markdown":
                 kept = without_comments(without_folded_answers(kept))
             cell.source = kept
+        self._take_out_copies(changed)
         forget_outputs(self.notebook, changed)
+
+    def _take_out_copies(self, changed: dict[int, str]) -> None:
+        """Of an answer, in cells that are no exercise. A check's reference still has to run."""
+        judging = [cell for cell in self.whole.cells if {CHECK, HIDDEN} & {*tags(cell)}]
+        needed = {name for cell in judging for name in used_names(cell.source)}
+        asked = {id(exercise.cell) for exercise in exercises(self.notebook)}
+        for number, cell in enumerate(self.notebook.cells, 1):
+            if id(cell) in asked or CHECK in tags(cell):
+                continue
+            serves = cell.cell_type == "code" and needed & defined_names(cell.source)
+            if not (name := self.holds_an_answer(cell.source, whole=not serves)):
+                continue
+            about = f"{self.path.name}, cell {number} holds the answer to exercise {name}"
+            if serves:
+                self._say(f"{about}, for a check. It is not printed.")
+                add_tag(cell, CHECK)
+            else:
+                self._say(f"{about}, so it is left out.")
+                changed.setdefault(id(cell), cell.source)
+                cell.source = checks.imports(cell.source) if cell.cell_type == "code" else ""
+
+    def _hide_telling_checks(self, notebook: NotebookNode) -> None:
+        """A check is never printed, but anyone can read it in a notebook."""
+        pairs = list(zip(notebook.cells, self.whole.cells, strict=True))
+        for number, (cell, original) in enumerate(pairs, 1):
+            if CHECK in tags(cell) and (name := self.holds_an_answer(cell.source)):
+                self._say(
+                    f"{self.path.name}, cell {number} holds the answer to exercise {name}, so it "
+                    "and the cells that call it count as `hidden`. To give students that check, "
+                    "have it work out the result in another way."
+                )
+                add_tag(original, HIDDEN)
+        complete_tags(self.whole)
+        for cell, original in pairs:
+            if HIDDEN in tags(original):
+                cell.source = checks.imports(cell.source)
 
     def _unsolve(
         self, exercise: Exercise, changed: dict[int, str], say: Callable[[str], None]
@@ -153,7 +192,7 @@ class Edition:
         if regions.cut(cell.source) != question:
             say(
                 f"exercise {exercise.name} was edited; its stub is put back. To make the edit its "
-                f"stub, run: warplab stubs {self.path}"
+                f"stub, run: {self._store}"
             )
             renamed = defined_names(cell.source) - defined_names(question)
             if exercise.check and used_names(exercise.check_source) & renamed:
@@ -161,7 +200,7 @@ class Edition:
         elif not is_stored and cell.source == question:
             say(
                 f"exercise {exercise.name} has no stored stub, so its cell goes to students as it "
-                f"stands. See that it holds no answer, and run: warplab stubs {self.path}"
+                f"stands. See that it holds no answer, and run: {self._store}"
             )
         was_undone = is_stored and exercise.verdict.get("status", UNTOUCHED) != UNTOUCHED
         if cell.source != question or exercise.stand_ins or was_undone:
@@ -176,7 +215,7 @@ class Edition:
         cell.source = question
 
     def refuse_solved(self) -> None:
-        """The last guard: for exercises that have no stub to go back to, and copies of answers."""
+        """The last guard: for exercises that have no stub to go back to, and outputs that tell."""
         for exercise in [] if self.solutions else exercises(self.notebook):
             answer = self.answer(exercise)
             is_same = answer and code_of(answer) == code_of(exercise.cell.source)
@@ -189,9 +228,8 @@ class Edition:
                     f"{self.path.name}: exercise {exercise.name} is solved, and the course has no "
                     "unsolved version of it. Put its stub back, or export with --solutions."
                 )
-        for number, cell in enumerate([] if self.solutions else self.notebook.cells, 1):
-            if CHECK not in tags(cell):
-                self._refuse_copy(number, cell.source, "solution", whole=True)
+            self._refuse_copy(exercise)
+        for cell in [] if self.solutions else self.notebook.cells:
             if cell.cell_type == "code":  # `%history` may show anything, and so may `!cat`
                 cell.outputs = [output for output in cell.outputs if not self._tells(output)]
 
@@ -208,22 +246,16 @@ class Edition:
 
     def _tells(self, output: NotebookNode) -> bool:
         """Whether an output quotes the whole of an answer or of a hidden cell."""
-        data = output.get("data", {})
-        texts = [output.get("text", ""), output.get("evalue", "")]
-        texts += [data.get("text/plain", ""), data.get("text/markdown", "")]
-        texts.append(html.unescape(re.sub(r"<[^<>]*>", "", data.get("text/html", ""))))
-        text = "\n".join(texts)
-        hidden = (_lines(cell.source) for cell in self.whole.cells if HIDDEN in tags(cell))
-        return any(_quotes(text, lines) for lines in hidden) or bool(
-            self.holds_an_answer(text, True)
-        )
+        text = text_of(output)
+        hidden = (lines_of(cell.source) for cell in self.whole.cells if HIDDEN in tags(cell))
+        return any(quotes(text, some) for some in hidden) or bool(self.holds_an_answer(text, True))
 
     def holds_an_answer(self, text: str, whole: bool = False) -> str | None:
         """The exercise whose answer is in `text`: all its lines, or those that its stub lacks."""
-        present = set() if whole else set(_lines(text))
+        present = set() if whole else set(lines_of(text))
         for name, (answer, stub) in self._answers.items():
-            new = _telling_lines(answer, stub)
-            if new and (_quotes(text, _lines(answer)) if whole else present.issuperset(new)):
+            new = telling_lines(answer, stub)
+            if new and (quotes(text, lines_of(answer)) if whole else present.issuperset(new)):
                 return name
         return None
 
@@ -232,19 +264,22 @@ class Edition:
         found = exercises(self.notebook)
         return {one.name: (self.answer(one) or "", self.question(one)) for one in found}
 
-    def _refuse_copy(self, number: int, text: str, tag: str, whole: bool = False) -> None:
-        if name := self.holds_an_answer(text, whole):
-            raise ExportError(
-                f"{self.path.name}, cell {number} holds the answer to exercise {name}, and "
-                f"students would get it. Take the answer out of that cell, or tag the cell `{tag}`."
-            )
+    def _refuse_copy(self, exercise: Exercise) -> None:
+        """A stored stub may well start from the answer to an earlier exercise."""
+        if name := self.holds_an_answer(exercise.cell.source, whole=True):
+            about = f"{self.path.name}: exercise {exercise.name} holds the answer to {name}"
+            if name == exercise.name or self._course.stub(self._names[exercise.name]) is None:
+                raise ExportError(
+                    f"{about}, and students would get it. Take that out, or store the cell as its "
+                    f"stub: {self._store}"
+                )
+            self._say(f"{about} in its stored stub, so students get that answer.")
 
     def as_notebook(self) -> NotebookNode:
         """The edition to open in Lab: no outputs, and with `solutions` the answers filled in."""
         notebook = copy.deepcopy(self.notebook)
-        for number, cell in enumerate([] if self.solutions else notebook.cells, 1):
-            if CHECK in tags(cell):  # which is not printed, but a notebook cannot do without it
-                self._refuse_copy(number, cell.source, HIDDEN)
+        if not self.solutions:
+            self._hide_telling_checks(notebook)
         for exercise in exercises(notebook) if self.solutions else []:
             if solution := self.solution(exercise):
                 if exercise.verdict.get("status") != "passed":
@@ -295,7 +330,9 @@ def sealed(notebook: NotebookNode) -> NotebookNode:
 def checksum(notebook: NotebookNode) -> str:
     """Tells an exported notebook that nobody has edited or run, which may be written over."""
     cells = [(cell.source, cell.get("outputs")) for cell in notebook.cells]
-    return hashlib.sha256(ascii(cells).encode()).hexdigest()[:16]
+    marking = (cell.metadata.get("nbgrader", {}) for cell in notebook.cells)
+    points = [float(about["points"] or 0) for about in marking if "points" in about]
+    return hashlib.sha256(ascii([*cells, *points]).encode()).hexdigest()[:16]
 
 
 def explanation(solution: Solution) -> str:
@@ -306,26 +343,3 @@ def explanation(solution: Solution) -> str:
 
 def _shows(cell: NotebookNode, attachment: str) -> bool:
     return f"attachment:{attachment}" in unquote(cell.source)
-
-
-@lru_cache(maxsize=256)
-def _lines(code: str) -> Sequence[str]:
-    """Without comments and spaces, and without the line of a magic."""
-    # Python's `(n + 1) // 2` must stay whole.
-    bare = re.sub(r"(^|[ \t])#[ \t].*|(^|(?<=[;{}]))[ \t]*//.*", "", code, flags=re.M)
-    lines = ("".join(line.split()) for line in bare.splitlines())
-    return [line for line in lines if line and not line.startswith("%%")]
-
-
-def _quotes(text: str, lines: Sequence[str]) -> bool:
-    squeezed = "".join(text.split())
-    return len("".join(lines)) >= _SHORTEST_ANSWER and all(line in squeezed for line in lines)
-
-
-def _new_lines(answer: str, stub: str) -> list[str]:
-    known = "".join(stub.split())
-    return [line for line in _lines(answer) if line not in known]
-
-
-def _telling_lines(answer: str, stub: str) -> list[str]:
-    return [line for line in _new_lines(answer, stub) if len(line) >= _SHORTEST_LINE]

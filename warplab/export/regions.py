@@ -7,9 +7,17 @@ from warplab.export.dependents import defined_names
 SOLUTION, HIDDEN, SCHEME = "SOLUTION", "HIDDEN TESTS", "MARK SCHEME"
 
 _KINDS = f"{SOLUTION}|{HIDDEN}|{SCHEME}"
-_MARKER = re.compile(rf"^[^\w\n`]*(?:BEGIN|END) (?:{_KINDS})\b.*\n?", re.M)
-# One that is never closed takes the rest of its cell.
-_REGION = re.compile(rf"^([ \t]*)[^\w\n`]*BEGIN ({_KINDS})\b(?s:.*?)(?:^[^\n]*END \2\b.*|\Z)", re.M)
+_COMMENT = r"(?:#|//|/\*)[^\w\n`]*"
+_MARKER = re.compile(
+    rf"^[^\w\n`]*(?:BEGIN|END) (?:{_KINDS})\b.*\n?|[ \t]*{_COMMENT}(?:BEGIN|END) (?:{_KINDS})\b.*",
+    re.M,
+)
+# As for nbgrader, code on a marker's line is inside. One that is never closed takes the rest.
+_REGION = re.compile(
+    rf"^(?=.*BEGIN )([ \t]*)(?:[^\w\n`]*|[^\n`]*{_COMMENT})BEGIN ({_KINDS})\b"
+    r"(?s:.*?)(?:^[^\n]*END \2\b.*|\Z)",
+    re.M,
+)
 
 
 def has(source: str, kind: str) -> bool:

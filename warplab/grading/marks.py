@@ -82,7 +82,7 @@ def _run_silently(shell: Any, source: str) -> _Outcome:
 
 
 def _run(shell: Any, source: str) -> _Outcome:
-    from helpers.course.exercises import Verdict, Wrong, require, verdicts_given
+    from helpers.course.exercises import Verdict, Wrong, require_no_denial, verdicts_given
 
     names = shell.user_ns
     with verdicts_given() as verdicts:
@@ -91,7 +91,7 @@ def _run(shell: Any, source: str) -> _Outcome:
             for step, file in _steps(shell, source):
                 if isinstance(step, ast.Expr):
                     value = eval(compile(ast.Expression(step.value), file, "eval"), names)
-                    require(not _says_no(value), "The check returned False.")
+                    require_no_denial(value)
                 else:
                     exec(compile(ast.Module([step], []), file, "exec"), names)
         except NotImplementedError:
@@ -102,12 +102,6 @@ def _run(shell: Any, source: str) -> _Outcome:
             outcome.error = f"{type(error).__name__}: {error}".removesuffix(": ")
     outcome.named = {name: value for name, value in names.items() if type(value) is Verdict}
     return outcome
-
-
-def _says_no(value: Any) -> bool:
-    from helpers.comparison import Diff
-
-    return value is False or (isinstance(value, Diff) and not value.ok)
 
 
 def _steps(shell: Any, source: str) -> list[tuple[ast.stmt, str]]:

@@ -1,5 +1,6 @@
 """What an nbgrader_config.py needs for Warplab's assignments. Only nbgrader imports this."""
 
+import os
 from typing import Any
 
 from nbgrader.converters import GenerateAssignment
@@ -21,6 +22,7 @@ def configure(c: Any) -> None:
     usual = GenerateAssignment.class_traits()["preprocessors"].default()
     c.GenerateAssignment.preprocessors.insert(usual.index(ClearSolutions) + 1, ClearPlaceholders)
     c.GenerateFeedback.preprocessors.append(ClearHiddenTests)
+    os.environ.setdefault("PYTHONHASHSEED", "0")  # for its kernels: a set then has one order
     # nbgrader's 30 s are by the clock, so a busy machine would change marks. Ours come first.
     c.Execute.timeout = limits.seconds() * (limits.PATIENCE + 1)
     c.Execute.iopub_timeout = c.Execute.startup_timeout = 180
