@@ -27,6 +27,7 @@ from helpers.lab import drop_widgets
 from helpers.modes import CELL_SECONDS, Mode
 from helpers.progress import Progress
 
+_FIRST_NUDGE = 2.0  # seconds
 _LONGEST_TMPDIR = 70  # bytes: the whole path of a Unix socket may have 107
 
 
@@ -125,30 +126,43 @@ class _Watch:
     limit asks the kernel to stop, which one that is stuck in native code does not hear.
     """
 
-    def __init__(self, manager: AsyncKernelManager, seconds: float, bar: Progress) -> None:
-        self._manager, self._seconds, self._bar = manager, seconds, bar
-        self._timer: asyncio.TimerHandle | None = None
+    def __init__(self, client: NotebookClient, seconds: float, bar: Progress) -> None:
+        self._client: Any = client
+        self._seconds, self._bar = seconds, bar
+        self._timers: list[asyncio.TimerHandle] = []
         self.index = 0
         self.stopped_by = ""
 
-    def start_cell(self, cell_index: int, **_: Any) -> None:
+    def start_cell(self, cell_index: int = 0, **_: Any) -> None:
+        """Also for the greeting before the first cell, which nbclient would await for ever."""
         loop = asyncio.get_running_loop()
         with suppress(RuntimeError):  # not the main thread
             for interruption in (signal.SIGINT, signal.SIGTERM):
                 loop.add_signal_handler(interruption, self._stop, "user")
         self.rest()
-        self._timer = loop.call_later(self._seconds, self._stop, "clock")
+        self._timers = [loop.call_later(self._seconds, self._stop, "clock")]
+        self._nudge_after(_FIRST_NUDGE)
         if not self.stopped_by:
             self.index = cell_index
         self._bar.update(cell_index)
 
     def rest(self, **_: Any) -> None:
-        if self._timer:
-            self._timer.cancel()
+        for timer in self._timers:
+            timer.cancel()
+
+    def _nudge_after(self, seconds: float) -> None:
+        """A kernel can overlook a request until another arrives, so send a harmless one."""
+
+        def nudge() -> None:
+            if self._client.kc:
+                self._client.kc.kernel_info()
+                self._nudge_after(2 * seconds)
+
+        self._timers.append(asyncio.get_running_loop().call_later(seconds, nudge))
 
     def _stop(self, by: str) -> None:
         self.stopped_by = by
-        self._killing = asyncio.ensure_future(self._manager.signal_kernel(signal.SIGKILL))
+        self._killing = asyncio.ensure_future(self._client.km.signal_kernel(signal.SIGKILL))
 
 
 def run_notebook(
@@ -162,16 +176,12 @@ def run_notebook(
     notebook = copy.deepcopy(notebook)
     progress = Progress(f"Running {path.name}", total=len(notebook.cells))
     with _private_kernel() as manager, progress as bar:
-        watch = _Watch(manager, cell_seconds, bar)
         client = NotebookClient(
-            notebook,
-            km=manager,
-            on_cell_start=watch.start_cell,
-            on_notebook_complete=watch.rest,
-            record_timing=False,
-            coalesce_streams=True,
-            startup_timeout=180,
+            notebook, km=manager, record_timing=False, coalesce_streams=True, startup_timeout=180
         )
+        watch = _Watch(client, cell_seconds, bar)
+        client.on_notebook_start = client.on_cell_start = watch.start_cell
+        client.on_notebook_complete = watch.rest
         variables = {**os.environ, "WARPLAB_MODE": mode.value, **(environment or {})}
         try:
             client.execute(cwd=str(path.parent), env=variables, cleanup_kc=True)

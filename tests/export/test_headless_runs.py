@@ -8,6 +8,8 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from jupyter_client.channels import AsyncZMQSocketChannel
+from nbclient import NotebookClient
 
 from helpers import paths
 from helpers.modes import Mode
@@ -86,6 +88,28 @@ def test_a_cell_that_never_ends_is_stopped_and_named(export, capsys, command):
 def test_the_limit_is_for_each_cell(export):
     source = export.save(notebook(*(code("import time; time.sleep(1)") for _ in range(6))))
     assert main(["run", str(source), "--cell-timeout", "5"]) == 0
+
+
+@pytest.mark.heavy
+def test_a_kernel_that_never_greets_is_stopped(tmp_path, monkeypatch):
+    wait = NotebookClient.async_wait_for_reply
+    monkeypatch.setattr(NotebookClient, "async_wait_for_reply", lambda self, _: wait(self, "lost"))
+    with pytest.raises(running.LessonFailed, match="stopped after 1 s"):
+        running.run_notebook(notebook(code("1")), tmp_path / "a.ipynb", Mode.STATIC, cell_seconds=1)
+
+
+@pytest.mark.heavy
+def test_a_request_that_waits_for_the_next_one_does_not_stall_a_run(tmp_path, monkeypatch):
+    send, overlooked = AsyncZMQSocketChannel.send, []
+
+    def late(channel, message):
+        overlooked.append(message)
+        while message["msg_type"] != "execute_request" and overlooked:
+            send(channel, overlooked.pop(0))
+
+    monkeypatch.setattr(AsyncZMQSocketChannel, "send", late)
+    ran = running.run_notebook(notebook(code("1")), tmp_path / "a.ipynb", Mode.STATIC, None, 20)
+    assert ran.cells[0].outputs[0].data["text/plain"] == "1"
 
 
 LINK = """\
