@@ -4,11 +4,13 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from helpers.errors import KernelWarning
 
 _listener: ContextVar[list[KernelWarning] | None] = ContextVar("listener", default=None)
 _told: set[tuple[str, str | None, int | None]] | None = None  # in this cell; None in a script
+_shown: dict[Any, Any] = {}  # in a script: Python's own note of what it has shown
 
 
 def tell(warning: KernelWarning) -> None:
@@ -16,7 +18,9 @@ def tell(warning: KernelWarning) -> None:
     if (heard := _listener.get()) is not None:
         heard[:] = distinct([*heard, warning])
     elif _told is None:
-        warnings.warn(warning, stacklevel=2)
+        warnings.warn_explicit(
+            warning, KernelWarning, "<kernel>", warning.line or 0, registry=_shown
+        )
     elif _key(warning) not in _told:
         # With no registry, Python does not hide a warning that an earlier cell had.
         warnings.warn_explicit(warning, KernelWarning, "<kernel>", warning.line or 0)

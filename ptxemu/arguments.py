@@ -37,6 +37,10 @@ class Buffer:
         return cls(data, array.itemsize, array.shape, strides, _address(array) - _address(owner))
 
     @property
+    def expanded(self) -> bool:
+        return any(n > 1 and not step for n, step in zip(self.shape, self.strides, strict=True))
+
+    @property
     def address(self) -> int:
         return _address(self.data)
 

@@ -12,6 +12,7 @@ _HOMES = {
     "thread_map": "threads",
     "with_check": "checked",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -125,6 +125,11 @@ def _outside(width: int, region: Region, offset: int, in_program: bool) -> str:
         advice = "An index like this comes from a variable or shared memory that was never written."
     elif _near_multiple(offset, 1 << 32, extent.size):
         advice = "An index like this is an unsigned number that went below zero and wrapped round."
+    elif extent.expanded:
+        advice = (
+            "The tensor is expanded: it has a stride of 0, as the gradient of a sum does. Pass its "
+            "strides, or give the kernel tensor.contiguous()."
+        )
     elif region.dynamic and offset >= 0:
         shape = "<<<grid, block, shared_bytes>>>" if in_program else "[grid, block, shared_bytes]"
         advice = f"Its size is the launch's third item, in bytes: kernel{shape}."

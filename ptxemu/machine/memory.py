@@ -156,7 +156,9 @@ class Memory:
         for memory, buffers in overlapping(arguments):
             starts = {i: start_within(memory, buffer) for i, buffer in buffers.items()}
             extents = [
-                Extent(arguments[i][0], starts[i], buffer.data.size, buffer.itemsize)
+                Extent(
+                    arguments[i][0], starts[i], buffer.data.size, buffer.itemsize, buffer.expanded
+                )
                 for i, buffer in buffers.items()
             ]
             first = min(buffers)

@@ -29,6 +29,7 @@ class Extent:
     start: int
     size: int
     itemsize: int | None = None  # None where the PTX does not tell
+    expanded: bool = False  # a tensor with a stride of 0, which has fewer elements than its shape
     last_resort: bool = False  # a whole allocation, to be named only where no parameter points
 
 

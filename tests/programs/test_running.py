@@ -242,3 +242,18 @@ def test_output_streams_and_an_interrupt_ends_the_program(lib, monkeypatch):
         lib.main("endless")
     with pytest.raises(ProcessLookupError):
         os.kill(int(output.text.split()[1]), 0)
+
+
+def test_two_allocations_on_a_line_keep_their_names_and_an_early_time_is_told(capfd):
+    program = load("""int main() {
+        float *x, *y, ms, h[1024];
+        cudaMalloc(&x, 4096); cudaMalloc(&y, 1024);
+        cudaEvent_t a, b;
+        cudaEventCreate(&a), cudaEventCreate(&b);
+        cudaEventRecord(a), cudaMemsetAsync(x, 0, 4096), cudaEventRecord(b);
+        cudaEventElapsedTime(&ms, a, b);
+        cudaMemcpy(h, y, 4096, cudaMemcpyDeviceToHost);
+    }""")
+    with pytest.raises(KernelError, match=r"`y` .* has 1,024 bytes"), trace():
+        program.main()
+    assert "cudaErrorNotReady" in capfd.readouterr().err

@@ -141,3 +141,8 @@ def test_narrow_loads_extend_by_their_sign():
     )
     run_ptx(body, out=out, data=data)
     assert out.tolist() == [-3, 253]
+
+
+def test_an_expanded_tensor_is_named_as_the_cause_of_a_stray_read():
+    with pytest.raises(KernelError, match="is expanded"):
+        run_ptx("ld.global.u32 %r0, [%given + 4];", given=np.broadcast_to(np.ones(1, np.int32), 32))

@@ -62,7 +62,8 @@ def _run_cuda(path: Path, arguments: argparse.Namespace) -> int:
         return programs.run(source, words, arch=arch, files=others, attached=True)
     except KernelError as error:  # a limit's advice is written for a notebook
         message = re.sub(r'os\.environ\["(\w+)"\] = "(\d+)"', r"export \1=\2", str(error))
-        raise CommandError(message) from None
+        way_on = "\nTo run on past a race: export WARPLAB_EMULATOR_RACES=warn"
+        raise CommandError(message + way_on * (error.kind == "race")) from None
     except ValueError as error:
         raise CommandError(str(error)) from None
 

@@ -42,6 +42,7 @@ class Allocations:
         self.registered: dict[int, Block] = {}
         self.shares = False  # whether the host has ever had memory that a kernel can write
         self._used = 0
+        self._stacks: dict[tuple[int, ...], None] = {}  # that have allocated, in order
 
     def block_at(self, address: int, exactly: bool = True) -> Block | None:
         block = self.heap.holding(address) if exactly else self.heap.near(address)
@@ -59,8 +60,11 @@ class Allocations:
 
     def _name(self, frames: tuple[int, ...]) -> str:
         place = self._places.find(frames)
-        found = place and _TARGET.search(place.code)
-        return found[1] if found else f"memory from {place or 'a library'}"
+        names = _TARGET.findall(place.code) if place else []
+        if len(names) > 1:  # several calls on one line, which are taken to run in their order
+            calls = [stack for stack in self._stacks if self._places.find(stack) == place]
+            names = [names[calls.index(frames)]] if len(calls) == len(names) else []
+        return names[0] if names else f"memory from {place or 'a library'}"
 
     def add(self, kind: Kind, size: int, variable: str | None = None) -> Block:
         if self._used + size > (limit := limits.MEMORY.value):
@@ -77,6 +81,7 @@ class Allocations:
         else:
             raise Refusal("The system maps no more memory.", Code.cudaErrorMemoryAllocation)
         made = () if variable else self._current().frames
+        self._stacks[made] = None
         name = partial(str, variable) if variable else partial(self._name, made)
         self.heap.add(block := Block(address, size, data, name, kind=kind, made=made))
         if kind is not Kind.DEVICE and not self.pages.lies_apart(address):

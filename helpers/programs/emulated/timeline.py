@@ -188,6 +188,11 @@ class Timeline:
             )
             raise Refusal(message, Code.cudaErrorInvalidResourceHandle)
         self._process.put(result, "f", end.at - start.at)
+        if end.at > self._now:
+            self._mistakes.remark(
+                "The program asks for an event's time without waiting for it. On a GPU that can "
+                "fail with cudaErrorNotReady: call cudaEventSynchronize first."
+            )
         self._mistakes.remark(
             f"This ran on the emulator. Times from CUDA events are estimated for an "
             f"{self.card.name}, not measured."
