@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+from helpers import paths
 from helpers.errors import NeedsGPU
 
 
@@ -36,7 +37,7 @@ def _listed(sources: Any) -> list[str]:
 def _refuse(builder: str, files: list[str], text: str) -> NoReturn:
     file = next((Path(name).resolve() for name in files if str(name).endswith(".cu")), None)
     if file and file.is_file():
-        text = file.read_text(encoding="utf-8", errors="replace")
+        text = paths.read_source(file)
     kernel = re.search(r"__global__\s+(?:__launch_bounds__\(.*?\)\s*)?void\s+(?!__)(\w+)", text)
     raise NeedsGPU(
         f"torch's {builder} builds a CUDA extension, which needs an NVIDIA GPU. Its kernels do "

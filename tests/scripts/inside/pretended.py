@@ -150,6 +150,9 @@ def test_a_repeated_launch_is_not_emulated_again(x, monkeypatch):
     for _ in range(3):  # the same bytes as that launch at first, but now they are one tensor
         double_kernel[(8,)](x, x, 1000, 128)
     assert x.sum() == 16000
+    eights = torch.full_like(x, 8)  # what x held before its last launch, but now they are two
+    double_kernel[(8,)](eights, y := eights.clone(), 1000, 128)
+    assert (eights.sum(), y.sum()) == (8000, 16000)
 
 
 def test_what_would_take_hours_is_said_at_once(x, monkeypatch, capsys):
