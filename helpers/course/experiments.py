@@ -110,6 +110,8 @@ class Experiment:
             if fresh := [line for line in lines if line not in figure.captions]:
                 figure.caption(" ".join(fresh))
         else:
+            if figure.get_layout_engine() is None:
+                _make_room_below(figure, 0.2 + 0.16 * len(lines))
             figure.supxlabel("\n".join([figure.get_supxlabel(), *lines]).strip(), fontsize=9)
             if figure.canvas.manager is not None:  # pyplot would keep it, and show it again
                 from matplotlib import pyplot
@@ -173,6 +175,15 @@ class Experiment:
                 display(more, raw=True)
         else:
             display(self.frame(self.start).bundle(), raw=True)
+
+
+def _make_room_below(figure: Figure, inches: float) -> None:
+    height, margins = figure.get_figheight(), figure.subplotpars
+    figure.set_figheight(height + inches)
+    bottom, top = (
+        (edge * height + inches) / (height + inches) for edge in (margins.bottom, margins.top)
+    )
+    figure.subplots_adjust(bottom=bottom, top=top)
 
 
 def _choices(name: str, choices: Any) -> str | list[Any]:

@@ -23,7 +23,7 @@ from helpers.course.fingerprints import (
 )
 from helpers.course.recordings import Recording
 from helpers.cuda import driver
-from helpers.cuda.toolkit import find_program
+from helpers.cuda.toolkit import find_program, nvrtc_version
 from helpers.errors import NeedsGPU
 from helpers.modes import Mode, mode
 from helpers.timing.measurement import Measurement, report
@@ -32,7 +32,7 @@ from helpers.timing.results import Benchmark
 
 _BENCHMARK_TAG = "$benchmark"
 _NO_RECORDING = "No recording for this setting"
-_PACKAGES = ("torch", "triton", "tilelang", "ninetoothed", "nvidia-cuda-nvrtc")
+_PACKAGES = ("torch", "triton", "tilelang", "ninetoothed")
 
 
 def measure(
@@ -199,7 +199,7 @@ def _software() -> tuple[str, dict[str, str]]:
         query = [smi, "--query-gpu=driver_version", "--format=csv,noheader", "--id=0"]
         answer = subprocess.run(query, capture_output=True, text=True)
         release = release if answer.returncode else answer.stdout.strip()
-    versions = {}
+    versions = {"nvidia-cuda-nvrtc": "{}.{}".format(*nvrtc_version())}
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)

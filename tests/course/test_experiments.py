@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from matplotlib.figure import Figure
 
 from helpers import LimitError, NeedsGPU, experiment
 from helpers.course import experiments
@@ -91,3 +92,15 @@ def test_misuse_is_named_at_once():
         experiment(line, slope=[1])
     with pytest.raises(ValueError, match="slope = 9"):
         make(show=[{"slope": 9}])
+
+
+def test_the_settings_do_not_cover_a_plain_figures_labels():
+    def small(n=1):
+        figure = Figure(figsize=(6, 2.2))
+        figure.subplots().plot([0, n])
+        return figure
+
+    figure = experiment(small, n=[1, 2])()
+    figure.draw_without_rendering()
+    (axes,), (settings,) = figure.axes, figure.texts
+    assert settings.get_window_extent().y1 < axes.get_tightbbox().y0

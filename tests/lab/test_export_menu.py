@@ -135,6 +135,9 @@ def test_nbconvert_writes_beside_the_notebook_and_names_the_cause_of_a_failure(c
     student = json.dumps(read_notebook(copy / MINE.replace(".ipynb", "-student.ipynb")))
     assert "Week one" in student and not [secret for secret in SECRETS if secret in student]
 
+    done = nbconvert(tmp_path, "--to=warplab_notebook", copy / MINE, "--output", (copy / MINE).stem)
+    assert "would replace" in done.stderr and (copy / MINE).read_bytes() == before
+
     done = nbconvert(copy, "--to=warplab_pdf", "broken.ipynb")
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert "broken.ipynb, cell 2: the image" in done.stderr

@@ -11,6 +11,7 @@ from tests.export.samples import code, notebook, printed, prose, verdict
 from tests.teaching.samples import ANSWER, CHECK, HIDDEN, STUB, own, released
 from warplab import checking, running, stubs
 from warplab.cli import main
+from warplab.export import ExportError
 from warplab.export.editions import Edition
 from warplab.export.exercises import exercises
 
@@ -265,3 +266,25 @@ def test_no_shipped_lesson_is_taken_for_a_leak():
         edition = Edition(running.read_notebook(path), path, False, pytest.fail)
         edition.refuse_solved()
         assert all(exercise.is_checked for exercise in exercises(edition.as_notebook()))
+
+
+@pytest.mark.parametrize(
+    ("stub_tags", "last_tags", "words"),
+    [
+        ([], [], "Tag the stub `exercise:triple`"),
+        (["exercise"], [], "Tag the stub `exercise:triple`"),
+        (["excercise:triple"], [], "Write `exercise:`"),
+        (["exercise:triple", "point:3"], [], "Write `points:`"),
+        (["exercise:triple"], ["points:2"], "cell 4 has points"),
+    ],
+)
+def test_a_slip_in_a_tag_stops_the_students_edition(tmp_path, stub_tags, last_tags, words):
+    mine = notebook(
+        code(ANSWER, tags=stub_tags),
+        code(CHECK),
+        code("judge(triple)", verdict("passed", "mine/triple")),
+        code(HIDDEN, tags=last_tags),
+    )
+    Edition(mine, tmp_path / "mine.ipynb", True, print).refuse_solved()
+    with pytest.raises(ExportError, match=words):
+        Edition(mine, tmp_path / "mine.ipynb", False, print).refuse_solved()

@@ -33,6 +33,7 @@ from warplab.export.exercises import (
     verdict_of,
 )
 from warplab.export.markdown import without_comments, without_folded_answers
+from warplab.export.mistags import mistags, passed_untagged
 from warplab.export.quoting import lines_of, new_lines, quotes, telling_lines, text_of
 
 FORMAT_VERSION = 1
@@ -59,6 +60,8 @@ class Edition:
         self._course = Course()
         self._course.restore_tags(self.notebook)
         complete_tags(self.notebook)
+        for slip in () if solutions else mistags(self.notebook):
+            raise ExportError(f"{path.name}, {slip}")
         self.whole = copy.deepcopy(self.notebook)  # with all that a student does not get
         found = exercises(self.notebook)
         self._names = {one.name: self._course.full_name(one, path) for one in found}
@@ -229,6 +232,11 @@ class Edition:
                     "unsolved version of it. Put its stub back, or export with --solutions."
                 )
             self._refuse_copy(exercise)
+        for name in () if self.solutions else passed_untagged(self.notebook):
+            raise ExportError(
+                f"{self.path.name}: the check of {name} passes, so students would get its answer. "
+                f"Tag the stub `exercise:{name}`, and the cell with your answer `solution`."
+            )
         for cell in [] if self.solutions else self.notebook.cells:
             if cell.cell_type == "code":  # `%history` may show anything, and so may `!cat`
                 cell.outputs = [output for output in cell.outputs if not self._tells(output)]

@@ -40,6 +40,11 @@ class HandoutExporter(Exporter):
         path = Path(about.get("path") or ".").absolute() / f"{about['name']}.ipynb"
         on_command_line = "unique_key" in resources
         try:
+            if (
+                on_command_line
+                and self._destination(path, resources["unique_key"]) == path.resolve()
+            ):
+                raise ExportError(f"The handout would replace {path.name}. Give it another name.")
             content = self._export(notebook, path)
         except ExportError as error:
             if on_command_line:  # which would bury the cause under a stack
@@ -50,6 +55,13 @@ class HandoutExporter(Exporter):
         else:  # the server names a download by its extension alone
             resources["output_extension"] = self.suffix + self.file_extension
         return content if self.format == "pdf" else content.decode(), resources
+
+    def _destination(self, path: Path, name: str) -> Path:
+        """The file that nbconvert is going to write. Its `--output` leaves out our suffix."""
+        asked = self.config.NbConvertApp
+        renamed = "output_base" in asked or not asked.get("use_output_suffix", True)
+        folder = self.config.FilesWriter.get("build_directory") or path.parent
+        return Path(folder, name + self.suffix * (not renamed) + self.file_extension).resolve()
 
     def _export(self, notebook: NotebookNode, path: Path) -> bytes:
         asked = {"format": self.format, "solutions": self.solutions, "paper": self.paper}
@@ -83,6 +95,7 @@ class SolutionsHandout(PDFHandout):
 
 class HTMLHandout(HandoutExporter):
     format = "html"
+    suffix = "-student"  # nbconvert's own HTML has the plain name, and the answers
     output_mimetype = "text/html"
     export_from_notebook = "Warplab handout: HTML"
 

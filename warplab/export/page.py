@@ -101,7 +101,9 @@ def make_page(document: Document, paper: str, solutions: bool, site: Site | None
 
     def image(content: list[Any]) -> list[Node]:
         attributes, alt, (name, _) = content
-        style = [["style", f"width:{float(attribute(attributes, 'share')):.1%}"]]
+        style = [
+            ["style", f"width:calc({float(attribute(attributes, 'share')):.3f} * var(--column))"]
+        ]
         picture = document.images[name]
         address = images.compact_uri(picture) if site else picture.data_uri
         return [{"t": "Image", "c": [["", [], style], alt, [address, ""]]}]
