@@ -27,6 +27,7 @@ CELLS = {
     "first": ("01_gpu_hierarchy", "%%cuda first"),
     "fork": ("01_gpu_hierarchy", "%%cuda fork"),
     "strided": ("01_gpu_hierarchy", "%%cuda strided"),
+    "plain": ("03_hgemm_ablation", "%%cuda plain"),
     "stable_softmax": ("04_tilelang_softmax", "def stable_softmax(x):"),
 }
 

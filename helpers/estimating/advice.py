@@ -9,6 +9,7 @@ from ptxemu.model.requests import LINE, Requests
 from ptxemu.model.work import Work
 
 WASTE = 1.5  # times the ideal, from which a pattern is worth a word
+SATURATED = 0.92  # the share of the time from which a unit has nothing left to give
 _SHARED_BY_SMS = dram.NAME, l2.NAME, atomics.NAME  # more blocks get no more from these
 
 _FOR_UNIT = {
@@ -70,7 +71,7 @@ def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card) 
         diagnosis, _, cure = (
             _FOR_UNIT.get(limit) or _for_memory(work, predicted, limit)
         ).partition(": ")
-        if "full" in diagnosis or "bound" in diagnosis:
+        if any(word in diagnosis for word in ("full", "bound", "busy")):
             return f"No unit is full, but warps queue most for {limit}: {cure}"
     return _FOR_UNIT.get(limit) or _for_memory(work, predicted, limit)
 
@@ -119,6 +120,11 @@ def _for_memory(work: Work, predicted: Prediction, unit: str) -> str:
         return _for_l2(far, _total(work, "global", "ST"), distinct / blocks)
     if unit == dram.NAME and moved > WASTE * distinct:
         return "The same bytes cross to DRAM more than once: finish with them while they are near."
+    if (busy := predicted.busy.get(dram.NAME, 0) / predicted.cycles) < SATURATED:
+        return (
+            f"DRAM is {busy:.0%} busy: more loads in flight can gain the rest, and beyond that only "
+            "fewer bytes will help."
+        )
     return (
         "DRAM is nearly full, so only fewer bytes will help: fuse kernels, or use a smaller type."
     )

@@ -114,7 +114,10 @@ def _for_card(call: Call, card: Card) -> tuple[Launch, Image, list[Doubt]]:
     elif (newer := NEWER_TENSOR_CORES.get(card.sm // 10)) and "mma." in call.ptx:
         reason = f"is compiled to newer tensor-core instructions ({newer}), which are often faster"
     launch = call.prepare(call.ptx, call.entry)
-    text = f"On the {card.name}, {call.name} {reason}. This is the time of its sm_80 code there."
+    text = (
+        f"On the {card.name}, the kernel `{call.name}` {reason}. This is the time of its sm_80 code "
+        "there."
+    )
     doubts = [Doubt(Trust.ROUGH, text)] if reason else []
     return launch, assembly.assemble(call.ptx, call.entry, card.sm), doubts
 
@@ -143,7 +146,8 @@ def _residency(sample: Sample, occupancy: hardware.Occupancy, card: Card) -> str
     waves = sample.grid_blocks / (card.sms * occupancy.blocks)
     count = f"{waves:.2g}" if waves < 0.1 else f"{waves:,.{2 if waves < 10 else 0}f}"
     return (
-        f"The grid has {sample.grid_blocks:,} × {sample.threads} threads. An SM has room for "
-        f"{occupancy.blocks} of its blocks, by its {' and '.join(occupancy.limited_by)}, so that "
+        f"The grid has {sample.grid_blocks:,} block{'s' * (sample.grid_blocks != 1)} of {sample.threads} "
+        f"threads. An SM has room for {occupancy.blocks} of its blocks, by its "
+        f"{' and '.join(occupancy.limited_by)}, so that "
         f"is {count} waves."
     )

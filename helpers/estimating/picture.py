@@ -18,7 +18,7 @@ ROWS, LINES, COLUMNS = 6, 5, 84
 SMALLEST = 0.02
 ESTIMATED_HATCH = ".."  # a measured bar is solid
 WAITS = {
-    latency.ISSUING: "nothing: it issues",
+    latency.ISSUING: "nothing (working)",
     latency.ARITHMETIC: "an earlier result",
     latency.GLOBAL: "global memory",
     latency.SHARED: "shared memory",

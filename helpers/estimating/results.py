@@ -126,6 +126,15 @@ class Estimate:
         """The contenders whose time the edit has changed by more than the model's error."""
         return [name for name, gain in self._gains().items() if max(gain, 1 / gain) > CLEAR_LEAD]
 
+    @property
+    def of_interest(self) -> list[str]:
+        """The contenders, from the one that the learner most likely worked on: what is new, then
+        what has changed most, and among equals the later."""
+        gains = self._gains()
+        new = [name for name in self.steps if self.unedited and name not in self.unedited.steps]
+        moved = [name for name, gain in gains.items() if gain != 1]
+        return list(dict.fromkeys([*new, *moved, *reversed(self.steps)]))
+
     def change(self) -> str:
         """What the edit did, in a sentence or two."""
         if self.unedited is None:

@@ -123,6 +123,7 @@ class Picture(Figure):
         super().__init__(figsize=(width, height), dpi=DPI, layout="constrained", facecolor="white")
         self.captions: list[str] = []
         self._alert = ""
+        self._if_right: list[str] = []
         self._plot_height = height
 
     @_styled
@@ -144,11 +145,15 @@ class Picture(Figure):
                 artist.set_hatch_linewidth(STYLE["hatch.linewidth"])
         _styled(super().draw)(renderer)
 
-    def caption(self, text: str) -> None:
-        """Add a paragraph under the plots: how to read them, or where the timings came from."""
-        if text in self.captions:
-            return
-        self.captions.append(text)
+    def caption(self, text: str, *, if_right: bool = False) -> None:
+        """Add a paragraph under the plots: how to read them, or where the timings came from.
+        An alert takes back those that hold only `if_right`."""
+        if text not in self.captions:
+            self.captions.append(text)
+            self._if_right += [text] * if_right
+            self._write_captions()
+
+    def _write_captions(self) -> None:
         columns = int(self.get_figwidth() * 14.5)
         lines = [line for part in self.captions for line in textwrap.wrap(part, columns)]
         self.supxlabel("\n".join(lines), x=0.006, ha="left", fontsize=9, color="#444444")
@@ -159,6 +164,9 @@ class Picture(Figure):
         lines = textwrap.wrap(text, int(self.get_figwidth() * 10.5))
         self.suptitle("\n".join(lines), x=0.006, ha="left", size=10.5, weight="bold", color=WASTED)
         self._alert = text
+        if self._if_right:
+            self.captions = [one for one in self.captions if one not in self._if_right]
+            self._write_captions()
         self._plot_height += 0.2 * len(lines)
         self.set_figheight(self.get_figheight() + 0.2 * len(lines))
 

@@ -9,7 +9,8 @@ import torch
 from helpers import load
 from helpers.estimating import cards
 from helpers.estimating.results import Estimate
-from warplab.unedited import estimate_edit
+from warplab.lessons.hgemm.challenge import launcher
+from warplab.unedited import estimate_edit, from_cell
 
 LAUNCHERS = "ablation/hgemm.py"
 
@@ -41,6 +42,13 @@ def variants(configs: Mapping[str, Any], size: int) -> Estimate:
         }
 
     return estimate_edit(launches, flops=2 * size**3)
+
+
+def plain(library: Any, size: int) -> Estimate:
+    tensors = _zeros(3, size, size)
+    return estimate_edit(
+        lambda: {"plain": partial(launcher(from_cell(library, "plain")), *tensors)}
+    )
 
 
 def reads(steps: int, mma: bool) -> Estimate:
