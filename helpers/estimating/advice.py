@@ -122,8 +122,8 @@ def _for_memory(work: Work, predicted: Prediction, unit: str) -> str:
         return "The same bytes cross to DRAM more than once: finish with them while they are near."
     if (busy := predicted.busy.get(dram.NAME, 0) / predicted.cycles) < SATURATED:
         return (
-            f"DRAM is {busy:.0%} busy: more loads in flight can gain the rest, and beyond that only "
-            "fewer bytes will help."
+            f"DRAM is {busy:.0%} busy: more loads in flight can gain the rest, and beyond that "
+            "only fewer bytes will help."
         )
     return (
         "DRAM is nearly full, so only fewer bytes will help: fuse kernels, or use a smaller type."

@@ -115,8 +115,8 @@ def _for_card(call: Call, card: Card) -> tuple[Launch, Image, list[Doubt]]:
         reason = f"is compiled to newer tensor-core instructions ({newer}), which are often faster"
     launch = call.prepare(call.ptx, call.entry)
     text = (
-        f"On the {card.name}, the kernel `{call.name}` {reason}. This is the time of its sm_80 code "
-        "there."
+        f"On the {card.name}, the kernel `{call.name}` {reason}. This is the time of its sm_80 "
+        "code there."
     )
     doubts = [Doubt(Trust.ROUGH, text)] if reason else []
     return launch, assembly.assemble(call.ptx, call.entry, card.sm), doubts
@@ -145,9 +145,9 @@ def _costly_lines(launch: Launch, prediction: Prediction) -> dict[Line, float]:
 def _residency(sample: Sample, occupancy: hardware.Occupancy, card: Card) -> str:
     waves = sample.grid_blocks / (card.sms * occupancy.blocks)
     count = f"{waves:.2g}" if waves < 0.1 else f"{waves:,.{2 if waves < 10 else 0}f}"
+    blocks = f"{sample.grid_blocks:,} block{'s' * (sample.grid_blocks != 1)}"
     return (
-        f"The grid has {sample.grid_blocks:,} block{'s' * (sample.grid_blocks != 1)} of {sample.threads} "
-        f"threads. An SM has room for {occupancy.blocks} of its blocks, by its "
-        f"{' and '.join(occupancy.limited_by)}, so that "
+        f"The grid has {blocks} of {sample.threads} threads. An SM has room for "
+        f"{occupancy.blocks} such blocks, by its {' and '.join(occupancy.limited_by)}, so that "
         f"is {count} waves."
     )

@@ -230,7 +230,10 @@ class Estimate:
         name = name or next(iter(self.steps))
         step, count = self.longest(name), len(self.steps[name])
         title = f"{step.name}, one of the {count} steps of {name}" if count > 1 else name
-        return summary(title, step, [self.label, *self.doubts(name)])
+        picture = summary(title, step, [self.label, *self.doubts(name)])
+        if change := self.change():
+            picture.caption(change, if_right=True)
+        return picture
 
     def to_markdown(self) -> str:
         return self.table().to_markdown()

@@ -41,7 +41,12 @@ def test_an_edit_is_set_beside_the_original_and_the_learners_file_stays_in_use(e
     assert "likely makes “tiled”" in e.change() and "faster" in e.change()
     assert "33 + PAD" in load("transpose/transpose.py").kernel("tiled").source.text
 
-    (axes,) = pictures.bar_chart(Measurement(None, e.label, estimate=e), "").axes
+    chart = pictures.bar_chart(Measurement(None, e.label, estimate=e), "")
+    assert e.change() in chart.captions and any("For “tiled”" in text for text in chart.captions)
+    assert (
+        e.change() not in pictures.with_check(chart, diff(torch.ones(1), torch.zeros(1))).captions
+    )
+    (axes,) = chart.axes
     assert len(axes.patches) == 4 and all(bar.get_linestyle() != "solid" for bar in axes.patches)
 
 

@@ -78,6 +78,7 @@ def bandwidth(timing: Measurement) -> Picture:
     picture = Picture(height=3.9)
     axes = picture.subplots()
     if not timing:
+        axes.set_title("Softmax of 512 MiB, in rows of three widths")
         draw_absent(axes, timing)
         return picture
     places = range(len(WIDTHS))
