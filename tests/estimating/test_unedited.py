@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 import torch
 
-from helpers import devices, edits, load, measure, paths, pictures
+from helpers import devices, diff, edits, load, measure, paths, pictures
 from helpers.course.exercises import Wrong
 from helpers.timing.measurement import Measurement
 from warplab import unedited
