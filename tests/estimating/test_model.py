@@ -198,7 +198,8 @@ def test_atomics_on_one_address_take_turns(lib, big):
 def test_advice_on_memory_names_only_a_waste_that_there_is(
     lib, big, kernel, blocks, tensors, words
 ):
-    assert words in step_of(lambda: lib[kernel][blocks, 256](*big[:tensors])).advice
+    e = estimate({"it": lambda: lib[kernel][blocks, 256](*big[:tensors])}, card="H200")
+    assert words in e.advice("it") and e.limit("it") == ("DRAM" if kernel == "pairs" else "L2")
 
 
 def test_doubles_are_named_when_their_operands_are_the_limit(lib, big):
