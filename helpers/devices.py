@@ -22,7 +22,10 @@ _thread = threading.local()
 def gpu_problem(index: int = 0) -> str | None:
     """Why that GPU cannot be used, with the mend; None if it can."""
     if torch.version.cuda is None:
-        return "this is the CPU build of torch; with an NVIDIA GPU, install the CUDA build"
+        return (
+            "this is the CPU build of torch; with an NVIDIA GPU, install the CUDA build, as "
+            "`WARPLAB_TORCH=auto ./run lab` does"
+        )
     if problem := driver_problem():
         return problem
     with warnings.catch_warnings():

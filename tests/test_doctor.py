@@ -2,6 +2,8 @@
 
 import os
 import platform
+import subprocess
+import sys
 import sysconfig
 
 import pytest
@@ -121,3 +123,19 @@ def test_a_cache_that_cannot_be_written_or_that_all_can_write_is_named(monkeypat
     assert probes.cache()[0]
     tmp_path.chmod(0o777)
     assert "Any user can write" in probes.cache()[1]
+
+
+@pytest.mark.heavy
+def test_a_setting_that_cannot_hold_is_the_only_finding():
+    environment = os.environ | {"WARPLAB_LIMITS": "T4", "WARPLAB_DEVICE": "cpu"}
+    command = [sys.executable, "-m", "warplab.cli", "doctor"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 1 and done.stdout.count("Unset it") == 1
+    assert "again" not in done.stdout
+
+
+def test_a_driver_that_does_not_load_is_quoted(monkeypatch, tmp_path):
+    fake_program(tmp_path / "nvidia-smi", "echo 'Driver/library version mismatch'; exit 1")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(devices, "driver_version", lambda: 0)
+    assert "version mismatch" in probes.driver()[1]

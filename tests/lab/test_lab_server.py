@@ -1,6 +1,7 @@
 """`warplab lab` and the save hook, without a browser."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -58,3 +59,14 @@ def test_saving_keeps_a_lessons_pictures_and_leaves_other_notebooks(source, keep
 def test_the_start_page_links_to_every_lesson():
     page = (paths.installed_course() / lab.START_PAGE).read_text()
     assert [path.name for path in lessons() if f"]({path.name})" not in page] == []
+
+
+def test_with_a_read_only_home_lab_is_given_other_folders(course, monkeypatch):
+    given = {}
+    monkeypatch.delenv("JUPYTER_DATA_DIR", raising=False)
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    monkeypatch.setattr(os, "execve", lambda _, __, variables: given.update(variables))
+    main(["lab"])
+    spare = Path(given["JUPYTER_DATA_DIR"])
+    assert not spare.is_relative_to(Path.home())
+    spare.rmdir()

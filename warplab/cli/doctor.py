@@ -10,9 +10,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from warplab import diagnosis
 
+    print("Trying each compiler. This can take half a minute.\n", flush=True)
     found = diagnosis.findings(thorough=True)
     for finding in found:
-        print(f"{'ok' if finding.works else 'NO':<4}{finding.part:<15}{finding.detail}")
+        mark = "ok" if finding.works else "NO" if finding.essential else "--"
+        print(f"{mark:<4}{finding.part:<15}{finding.detail}")
         if finding.mend:
             print(f"{'':<19}{finding.mend}")
     print(f"\n{diagnosis.verdict(found)}")

@@ -6,10 +6,12 @@ Flags that are not listed here, such as --no-browser and --port=8890, go to Jupy
 import argparse
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 from helpers import lab, paths
 from warplab.cli import CommandError
+from warplab.diagnosis import probes
 
 PASSES_ON_FLAGS = True
 
@@ -62,4 +64,11 @@ def run(arguments: argparse.Namespace) -> int:
     command = _command(_enter_course(folder), flags)
     # A "python3" kernel in the user's home must not win over the Python that has Warplab.
     variables = {"PYTHONSTARTUP": str(lab.STARTUP), **os.environ, "JUPYTER_PREFER_ENV_PATH": "1"}
+    if os.environ.get("WARPLAB_LIMITS") and (problem := probes.wrong_setting()):
+        raise CommandError(problem)  # or each lesson's first cell would
+    if not os.access(Path.home(), os.W_OK):
+        spare = tempfile.mkdtemp(prefix="warplab-jupyter-")
+        variables = {"JUPYTER_DATA_DIR": spare, "JUPYTER_CONFIG_DIR": spare} | variables
+        print(f"Your home is read-only, so Lab keeps its settings in {spare}.", file=sys.stderr)
+    print("Starting JupyterLab. Its link appears below.", file=sys.stderr, flush=True)
     os.execve(command[0], command, variables)

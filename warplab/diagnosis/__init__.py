@@ -21,6 +21,8 @@ class Finding:
 
 def findings(thorough: bool = False) -> list[Finding]:
     """With `thorough`, also run a kernel in each DSL and try ncu, which takes some seconds."""
+    if problem := probes.wrong_setting():  # every other probe would fail, for the same reason
+        return [Finding("Settings", False, problem, essential=True)]
     on_gpu = probes.gpu_in_use()
     return [
         _try("Machine", probes.machine),
@@ -61,4 +63,4 @@ def verdict(found: list[Finding]) -> str:
         return f"Some lessons cannot run in full until this is mended: {', '.join(broken)}."
     if next(finding for finding in found if finding.part == "GPU").works:
         return "Kernels run on the GPU, and timings are live."
-    return "Every lesson runs here: kernels on the emulator, and timings from recordings."
+    return "Every lesson runs here: kernels on the emulator, and timings recorded or estimated."

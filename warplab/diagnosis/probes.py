@@ -1,12 +1,12 @@
 """A probe for each part. It imports what it tries, since any import may be what is broken."""
 
-import os
+import importlib
 import platform
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from importlib import metadata
-from pathlib import Path
 
 from helpers import paths
 from helpers.errors import PlainError
@@ -16,6 +16,15 @@ from warplab.diagnosis.advice import REINSTALL
 TRIAL_SECONDS = 600
 
 Result = tuple[bool, str, str]  # whether it works, what was found, and the mend if it does not
+
+
+def wrong_setting() -> str | None:
+    """What is wrong with WARPLAB_DEVICE or WARPLAB_LIMITS on this machine, with the mend."""
+    try:
+        importlib.import_module("helpers.devices")
+    except Exception as error:  # other probes tell of a broken installation
+        return str(error) if "WARPLAB_" in str(error) else None
+    return None
 
 
 def gpu_in_use() -> bool:
@@ -113,15 +122,12 @@ def cache() -> Result:
     if folder.stat().st_mode & 0o002:
         detail = f"Any user can write to {folder}, and so change the kernels that you run."
         return False, detail, "Set WARPLAB_CACHE to a folder of your own."
-    home = "" if os.access(Path.home(), os.W_OK) else " Your home is read-only, which Lab may mind."
-    return True, f"{folder}.{home}", ""
+    return True, f"{folder}.", ""
 
 
 def gpu() -> Result:
-    try:
-        from helpers import devices
-    except (ValueError, RuntimeError, PlainError) as error:
-        return False, str(error), "Or unset WARPLAB_DEVICE and WARPLAB_LIMITS."
+    from helpers import devices
+
     if not devices.has_gpu():
         problem = devices.gpu_problem()
         return False, f"None in use: {problem or 'WARPLAB_DEVICE is cpu'}.", _mend_for_torch()
@@ -151,12 +157,20 @@ def driver() -> Result:
     from helpers import devices
 
     if not (version := devices.driver_version()):
-        mend = (
-            advice.for_driver() if advice.on_colab() else f"If you have one: {advice.for_driver()}"
-        )
+        if said := _nvidia_smi():
+            return False, f"The driver does not load. nvidia-smi says: {said}", advice.for_driver()
+        mend = ("" if advice.on_colab() else "With an NVIDIA GPU: ") + advice.for_driver()
         return False, "No NVIDIA driver. Only a GPU needs one.", mend
     runs = f"It runs CUDA up to {version // 1000}.{version % 1000 // 10}."
     return version >= devices.OLDEST_DRIVER, runs, advice.for_driver()
+
+
+def _nvidia_smi() -> str:
+    """The first line of its list of cards, or of its complaint. Empty if it is not there."""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        done = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=30)
+        return (done.stdout + done.stderr).decode(errors="replace").strip().partition("\n")[0]
+    return ""
 
 
 def c_compiler() -> Result:
@@ -189,7 +203,7 @@ def ncu(thorough: bool) -> Result:
 
     use = "Only `warplab profile` and live hardware counts need it."
     if not toolkit.find_program("ncu"):
-        return False, use, profiling.NOT_INSTALLED
+        return False, use, profiling.NOT_INSTALLED if gpu_in_use() else ""
     if thorough and gpu_in_use():
         program = f"import {trials.__name__} as trials; trials.cuda_kernel_is_right('cuda')"
         try:
