@@ -225,6 +225,8 @@ def _on_either_device(native: Callable[..., Any], emulated: Callable[..., Any]) 
         edits.require_current(written_as(python_function(kernel)))
         gpu = gpu_for(_places(kernel, arguments, options))
         emulating = triton_interpreter.is_asked_for() or gpu is None
+        if emulating and gpu is not None:
+            triton_interpreter.refuse_timing()
         if fallback.problem and not emulating:
             fallback.require_room(tensors_in((*arguments, *options.values())))
             emulating = True

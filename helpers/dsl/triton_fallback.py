@@ -36,7 +36,7 @@ def require_launcher() -> None:
 
 def require_room(tensors: Iterable[torch.Tensor]) -> None:
     """The emulator stands in neither for a large launch nor for one that is being timed."""
-    if turns._held.get({}) or any(tensor.numel() > MOST_ELEMENTS for tensor in tensors):
+    if turns.is_timing() or any(tensor.numel() > MOST_ELEMENTS for tensor in tensors):
         require_launcher()
 
 

@@ -9,6 +9,9 @@ import triton.language as tl
 from triton import knobs
 from triton.runtime import JITFunction, KernelInterface
 
+from helpers.errors import NeedsGPU
+from helpers.timing import turns
+
 _SWITCH = vars(type(knobs.runtime))["interpret"]
 
 
@@ -35,6 +38,11 @@ def is_asked_for() -> bool:
     if asked := _SWITCH.__get__(knobs.runtime, None):
         _say_so()
     return asked
+
+
+def refuse_timing() -> None:
+    if turns.is_timing():
+        raise NeedsGPU("TRITON_INTERPRET is set, so this would time the emulator. Unset it.")
 
 
 def _make_compiled(function: Any) -> None:

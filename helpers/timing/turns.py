@@ -44,6 +44,11 @@ def card_in_use() -> str:
     return str(torch.cuda.get_device_properties(devices.device).uuid)
 
 
+def is_timing() -> bool:
+    """Whether the caller is inside a turn."""
+    return bool(_held.get({}))
+
+
 @contextmanager
 def turn_on(card: str) -> Iterator[Callable[[], None]]:
     """Wait for the turn, and hold it. Call what this yields between steps, to keep the turn.

@@ -269,3 +269,11 @@ def test_triton_interpret_set_late_goes_to_the_emulator(device, monkeypatch):
         fill[(1,)](room[:10])
     assert caught.value.kind == "out-of-bounds"
     assert not room[10:].any()
+
+
+def test_the_interpreters_switch_never_lets_the_emulator_be_timed(monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    monkeypatch.setattr("helpers.dsl.triton_adapter.gpu_for", lambda _: 0)
+    monkeypatch.setattr("helpers.timing.turns.is_timing", lambda: True)
+    with pytest.raises(NeedsGPU, match="would time the emulator"):
+        scaled(torch.ones(8))
