@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -31,6 +32,7 @@ struct Order {
 
 int channel, shared_file;
 pid_t owner;
+constexpr rlim_t MOST_STACK_BYTES = 256 << 20;
 char* stack_top;
 pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 thread_local Word returned_at;
@@ -106,6 +108,12 @@ __attribute__((constructor(101))) void connect_to_python() {
     owner = getpid();
     stack_top = (char*)__builtin_frame_address(0);
     setvbuf(stdout, nullptr, _IOLBF, 0);
+    // With no limit on the stack, an endless recursion would take all of the machine's memory.
+    rlimit stack;
+    if (getrlimit(RLIMIT_STACK, &stack) == 0 && stack.rlim_cur > MOST_STACK_BYTES) {
+        stack.rlim_cur = MOST_STACK_BYTES;
+        setrlimit(RLIMIT_STACK, &stack);
+    }
 
     void* frame;
     backtrace(&frame, 1);  // its first use loads a library, which a signal handler must not
