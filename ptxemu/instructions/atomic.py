@@ -18,7 +18,7 @@ from ptxemu.program.table import opcode
 
 Function = Callable[..., Array]
 
-_UFUNCS: dict[str, Function] = {"add": np.add, "min": np.minimum, "max": np.maximum, **LOGIC}
+UFUNCS: dict[str, Function] = {"add": np.add, "min": np.minimum, "max": np.maximum, **LOGIC}
 # These have no array form that runs along a queue, so they take Python's integers one by one.
 _SERIAL: dict[str, Callable[..., int]] = {
     "exch": lambda old, new: new,
@@ -26,7 +26,7 @@ _SERIAL: dict[str, Callable[..., int]] = {
     "inc": lambda old, limit: 0 if old >= limit else old + 1,
     "dec": lambda old, limit: limit if old == 0 or old > limit else old - 1,
 }
-OPERATIONS = (*_UFUNCS, "inc", "dec")  # those that need no result
+OPERATIONS = (*UFUNCS, "inc", "dec")  # those that need no result
 LONG_QUEUE = 64
 
 
@@ -39,7 +39,8 @@ def atomic(d: Decoder) -> Step:
     )
     d.take(*SCOPES)
     take_cache_hints(d)
-    space, name = take_space(d), d.need(*_UFUNCS, *_SERIAL)
+    space = take_space(d, "global", "shared", "shared::cta", "shared::cluster")
+    name = d.need(*UFUNCS, *_SERIAL)
     type = d.type(*BITS, "u32", "s32", "u64", "s64", *(FLOATS if name == "add" else ()))
     if type.element.bits == 16 and name == "add":
         d.need("noftz")
@@ -76,7 +77,7 @@ def update(part: Part, name: str, type: Type, operands: list[Array]) -> Array:
         ("queues", part.region.stride, type.size), lambda _: _Queues(indices)
     )
     if type.name not in FLOATS:
-        return queues.serve(items, operands[0], _UFUNCS[name], _UFUNCS[name])
+        return queues.serve(items, operands[0], UFUNCS[name], UFUNCS[name])
     element = type.element
     if element is not type:
         halves = split(items, element.dtype), split(operands[0], element.dtype)

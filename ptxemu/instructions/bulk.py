@@ -8,7 +8,7 @@ import numpy as np
 from ptxemu import tensor_map
 from ptxemu.datatypes import S32, TYPES, U32, U64, UNITS, Array, Type
 from ptxemu.descriptors import CHUNK
-from ptxemu.instructions.atomic import OPERATIONS
+from ptxemu.instructions.atomic import OPERATIONS, UFUNCS
 from ptxemu.instructions.memory import SCOPES, do_nothing, take_cache_hints, take_space
 from ptxemu.machine.access import Port
 from ptxemu.machine.bulk_sides import Box, Issuer, Side
@@ -25,12 +25,7 @@ _SPACES = ("global", "shared::cta", "shared::cluster")
 _REDUCED = ("f16", "bf16", "b32", "u32", "s32", "b64", "u64", "s64", "f32", "f64")
 _NAN_FILL = 0x7FF7_7FF7_7FF7_7FF7  # what TMA writes for NaN, in every floating-point type
 _ON_INTEGERS: dict[str, Callable[..., Array]] = {
-    "add": np.add,
-    "min": np.minimum,
-    "max": np.maximum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
+    **UFUNCS,
     "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
     "dec": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
 }

@@ -186,13 +186,19 @@ def _places(trans: bool) -> Array:
     return rows * 8 + columns
 
 
-@opcode("ldmatrix")
-def load_matrix(d: Decoder) -> Collective:
+def _take_matrices(d: Decoder) -> tuple[int, bool, str | None]:
+    """How many are moved, whether they are transposed, and the space that they lie in."""
     need_whole_warp(d)
     d.need("m8n8")
     d.need("b16")
     count, trans = int(d.need("x1", "x2", "x4")[1]), d.flag("trans")
-    space, outputs = take_space(d, "shared", "shared::cta"), d.targets(U32, count)
+    return count, trans, take_space(d, "shared", "shared::cta")
+
+
+@opcode("ldmatrix")
+def load_matrix(d: Decoder) -> Collective:
+    count, trans, space = _take_matrices(d)
+    outputs = d.targets(U32, count)
     port = Port(d.instruction, "load", space, 16, *d.address(), matrix=True)
     gives_a_row, places = 8 * count > LANES, _places(trans)
 
@@ -218,11 +224,7 @@ def load_matrix(d: Decoder) -> Collective:
 
 @opcode("stmatrix")
 def store_matrix(d: Decoder) -> Collective:
-    need_whole_warp(d)
-    d.need("m8n8")
-    d.need("b16")
-    count, trans = int(d.need("x1", "x2", "x4")[1]), d.flag("trans")
-    space = take_space(d, "shared", "shared::cta")
+    count, trans, space = _take_matrices(d)
     port = Port(d.instruction, "store", space, 16, *d.address(), matrix=True)
     gives_a_row, holders = 8 * count > LANES, np.argsort(_places(trans), axis=None)
 

@@ -38,8 +38,7 @@ def _update(group: Group, port: Port, arrivals: Array, nbytes: Array, drops: boo
         ):
             turn = position // WARP, place, batch.mbarriers.phases.get(place)
             if batch.launch.program.is_hopper and turn != last:
-                last, (block, warp) = turn, divmod(position // WARP, batch.shape[1])
-                thread = block, warp, position % WARP
+                last, thread = turn, batch.thread_at(position)
                 batch.mbarriers.require(place, group, port.instruction, thread)
                 for observer in batch.observers:
                     observer.on_arrival(port.instruction, thread, place)

@@ -12,6 +12,7 @@ import numpy as np
 from ptxemu.datatypes import WARP, Array, split
 from ptxemu.errors import KernelError
 from ptxemu.machine.access import Access
+from ptxemu.machine.barriers import BARRIERS
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.masks import Mask
 from ptxemu.machine.regions import Region
@@ -29,7 +30,7 @@ from ptxemu.program.instruction import Instruction
 from ptxemu.program.linker import Program
 from ptxemu.program.roles import roles_of
 
-_CLUSTER_BARRIER = 16  # to the clocks, it is one more after a block's own
+_CLUSTER_BARRIER = BARRIERS  # to the clocks, it is one more after a block's own
 
 
 class RaceChecker(Observer):

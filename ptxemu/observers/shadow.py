@@ -10,6 +10,7 @@ from ptxemu.datatypes import Array
 from ptxemu.machine.access import Part
 from ptxemu.machine.patterns import Pattern
 from ptxemu.machine.regions import Region
+from ptxemu.machine.transfers import footprint_of
 from ptxemu.program.instruction import Instruction
 
 NOBODY = -1
@@ -81,9 +82,7 @@ class Touch:
 
 
 def _footprint(pattern: Pattern, width: int) -> int:
-    touched = np.zeros(pattern.span // width + 1, bool)
-    touched[pattern.distances // width] = True
-    return int.from_bytes(np.packbits(touched.repeat(width), bitorder="little").tobytes(), "little")
+    return footprint_of(pattern.distances, width)
 
 
 def _cells(pattern: Pattern, width: int, grain: int, one_block: bool) -> Cells:

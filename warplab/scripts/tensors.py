@@ -3,7 +3,7 @@
 import functools
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -187,11 +187,5 @@ def _poison(tensor: Tensor) -> None:
 
 
 def _tensors_in(values: tuple[Any, ...]) -> list[Tensor]:
-    def walk(values: Any) -> Iterator[Tensor]:
-        for value in values:
-            if isinstance(value, Tensor):
-                yield value
-            elif isinstance(value, tuple | list):
-                yield from (each for each in value if isinstance(each, Tensor))
-
-    return list(walk(values))
+    groups = (value if isinstance(value, tuple | list) else [value] for value in values)
+    return [each for group in groups for each in group if isinstance(each, Tensor)]

@@ -12,7 +12,7 @@ from helpers.estimating.results import Estimate
 from helpers.hardware import WARP
 from warplab.unedited import estimate_edit, from_cell
 
-CARD = cards.find("H200")  # the one that `estimate` takes by default
+CARD = "H200"  # the one that `estimate` takes by default
 
 
 def scale(kernel: Any, n: int) -> Estimate:
@@ -35,8 +35,9 @@ def divergence(kernel: Any, runs: Sequence[int], shape: tuple[int, int], steps: 
 
 def _add_up(x: torch.Tensor, warps: int, loads: int, block_warps: int) -> Any:
     kernel = load("hierarchy/add_up.cu")[f"add_up<{loads}>"]
-    launch = kernel[CARD.sms * warps // block_warps, block_warps * WARP]
-    return partial(launch, torch.zeros(CARD.sms * warps * WARP), x, len(x))
+    resident = cards.find(CARD).sms * warps
+    launch = kernel[resident // block_warps, block_warps * WARP]
+    return partial(launch, torch.zeros(resident * WARP), x, len(x))
 
 
 def latency_hiding(nbytes: int) -> Estimate:
