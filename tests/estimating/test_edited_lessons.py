@@ -6,6 +6,8 @@ import pytest
 
 from helpers import paths
 from helpers.modes import Mode
+from warplab.lessons.nt_gemm import estimates
+from warplab.lessons.nt_gemm.counts import WrongProduct
 from warplab.running import read_notebook, run_notebook
 
 # For each lesson: its edits, as (a file of kernels/ or "cell", old, new); the cells that only set
@@ -120,3 +122,15 @@ def test_each_timing_of_an_edited_kernel_is_estimated_beside_the_original(lesson
         assert "Estimated for the H200, not measured" in said, text
         assert verdict in said, text
         assert "FAIL" not in said and "recorded on" not in said, text
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"), [(estimates.untuned, [512]), (estimates.both_gemms, [])]
+)
+def test_a_wrong_ninetoothed_gemm_gets_no_speed(function, arguments, course):
+    text = (paths.installed_course() / "kernels" / estimates.GEMM).read_text()
+    wrong = course / "kernels" / estimates.GEMM
+    wrong.parent.mkdir()
+    wrong.write_text(text.replace("accumulator +=", "accumulator -="))
+    with pytest.raises(WrongProduct, match="nt_gemm gives a wrong product"):
+        function(*arguments)

@@ -7,7 +7,7 @@ import torch
 
 from helpers import load
 from helpers.estimating.results import Estimate
-from warplab.lessons.nt_gemm import languages
+from warplab.lessons.nt_gemm import counts, languages
 from warplab.lessons.nt_gemm.timings import SIDE
 from warplab.unedited import estimate_edit
 
@@ -16,6 +16,12 @@ GEMM, TUNED = "nt_gemm/ninetoothed_gemm.py", "nt_gemm/tuned.py"
 
 def _matrices(count: int, side: int = SIDE) -> torch.Tensor:
     return torch.zeros(count, side, side, dtype=torch.half)
+
+
+def _check(name: str, gemm: Any) -> None:
+    """For a cell that has no check of its own. On the CPU, where the estimate's launches are."""
+    lhs, rhs, _ = (matrix.cpu() for matrix in counts.matrices(*counts.TRACED))
+    counts.check_product(name, gemm(lhs, rhs), lhs, rhs)
 
 
 def of_setting(*setting: int) -> Estimate:
@@ -29,22 +35,27 @@ def of_setting(*setting: int) -> Estimate:
 
 def untuned(side: int) -> Estimate:
     """Only a GPU can autotune, so this is the default setting."""
+    _check("nt_gemm", load(GEMM).nt_gemm)
     tensors = _matrices(2, side)
     return estimate_edit(
         lambda: {"default tiles": partial(load(GEMM).nt_gemm, *tensors)}, flops=2 * side**3
     )
 
 
+def _gemms() -> dict[str, Any]:
+    return {"nt_gemm": load(GEMM).nt_gemm, "nt_gemm_tuned": load(TUNED).nt_gemm_tuned}
+
+
 def both_gemms() -> Estimate:
-    def launches() -> dict[str, Any]:
-        gemms = {"nt_gemm": load(GEMM).nt_gemm, "nt_gemm_tuned": load(TUNED).nt_gemm_tuned}
-        return {
+    for name, gemm in _gemms().items():
+        _check(name, gemm)
+    return estimate_edit(
+        lambda: {
             f"{name}, {side}³": partial(gemm, *_matrices(2, side))
             for side in (1024, SIDE)
-            for name, gemm in gemms.items()
+            for name, gemm in _gemms().items()
         }
-
-    return estimate_edit(launches)
+    )
 
 
 def four_languages() -> Estimate:
