@@ -151,7 +151,7 @@ class Estimate:
         if not names and sure:
             return "Your edit makes no difference that the model can tell from its own error."
         if not names:
-            return "Your edit makes no clear difference, though the model is unsure of these times."
+            return "Your edit barely changes what the model counts, but that is not all."
         effects = ", and ".join(
             f"“{name}” {max(gain, 1 / gain):,.1f}× {'faster' if gain > 1 else 'slower'}"
             for name, gain in list(gains.items())[: len(names)]
