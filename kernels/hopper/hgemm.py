@@ -1,7 +1,7 @@
 """Launchers for lesson 6. Each takes (a, b, c), writes c = a @ b, and returns c.
 
 a is [M, K], b is [K, N] and c is [M, N]: all float16 or all bfloat16, contiguous, with N and K
-multiples of 8. The kernels compile anywhere, and run only on Hopper (H100, H200).
+multiples of 8. CUDA tensors need a Hopper card (H100, H200), and CPU tensors run on the emulator.
 """
 
 from collections.abc import Callable
@@ -11,10 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from helpers import TensorMap, devices, load
+from helpers import TensorMap, load
 
 gemm_shape = load("common/gemm_shapes.py").gemm_shape
 C_TYPES = load("ablation/config.py").C_TYPES
+card = load("hopper/card.py")
 _plans = load("hopper/plan.py")
 Plan, BK = _plans.Plan, _plans.BK
 ONE_STAGE = load("hopper/one_stage.cuh", arch="sm_90a")
@@ -50,14 +51,8 @@ def kernel(variant: Any, dtype: torch.dtype = torch.float16, diary: bool = False
     return PIPELINE[f"pipelined_hgemm<{plan}, {DIARY_ROOM * diary}>"]
 
 
-def _shape(a: Tensor, b: Tensor, c: Tensor) -> tuple[int, int, int]:
-    m, n, k = gemm_shape(a, b, c)
-    devices.require_hopper("This kernel", a.device)
-    return m, n, k
-
-
 def _one_stage(name: str, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
-    m, n, k = _shape(a, b, c)
+    m, n, k = gemm_shape(a, b, c)
     if not m * n * k:  # a tensor map cannot describe an empty matrix
         return c.zero_()
     launch = kernel(name, a.dtype)[Plan().tiles(m, n), 128]
@@ -65,21 +60,27 @@ def _one_stage(name: str, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
     return c
 
 
-@cache
-def _resident_blocks(plan: Any, place: torch.device) -> int:
-    with torch.cuda.device(place):
-        return plan.cluster * kernel(plan).resident_clusters(plan.threads, plan.shared_bytes)
+def hgemm(
+    a: Tensor,
+    b: Tensor,
+    c: Tensor,
+    plan: Any,
+    diary: Tensor | None = None,
+    resident: int | None = None,
+) -> Tensor:
+    """Any variant of the pipelined kernel, exactly as asked.
 
-
-def hgemm(a: Tensor, b: Tensor, c: Tensor, plan: Any, diary: Tensor | None = None) -> Tensor:
-    """Any variant of the pipelined kernel, exactly as asked."""
-    m, n, k = _shape(a, b, c)
+    `resident` pretends that the card holds only so many blocks, so that persistent ones take
+    several tiles of a small problem.
+    """
+    m, n, k = gemm_shape(a, b, c)
     if not m * n * k:
         return c.zero_()
     blocks = plan.tiles(m, n)
     if plan.persistent:
         # The fewest blocks that need no more waves: an idle SM leaves its power to the others.
-        waves = -(-blocks // _resident_blocks(plan, a.device))
+        room = resident or card.resident(kernel(plan), plan, a.device)
+        waves = -(-blocks // max(room - room % plan.cluster, plan.cluster))
         blocks = -(-blocks // (waves * plan.cluster)) * plan.cluster
     boxes = (plan.bm, BK), (BK // plan.cluster, 64), (16, 64)
     launch = kernel(plan, a.dtype, diary is not None)[blocks, plan.threads, plan.shared_bytes]
@@ -98,9 +99,8 @@ def best_plan(m: int, n: int, sms: int) -> Any:
 
 
 def hgemm_best(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
-    m, n, _ = _shape(a, b, c)
-    sms = torch.cuda.get_device_properties(a.device).multi_processor_count
-    return hgemm(a, b, c, best_plan(m, n, sms))
+    m, n, _ = gemm_shape(a, b, c)
+    return hgemm(a, b, c, best_plan(m, n, card.sms(a.device)))
 
 
 LADDER: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {

@@ -1,7 +1,7 @@
 """`softmax(x)` along the rows of a float32 matrix, with each row held by one cluster.
 
 Every element is read once. As in torch, a row that holds NaN or +inf, or only -inf, gives NaN.
-The kernel compiles anywhere, and runs only on Hopper (H100, H200).
+A CUDA tensor needs a Hopper card (H100, H200), and a CPU tensor runs on the emulator.
 """
 
 from functools import cache
@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from helpers import LimitError, devices, hardware, load
+from helpers import LimitError, hardware, load
 
 LIBRARY = load("hopper/softmax.cuh", arch="sm_90a")
 HELD = 32  # floats in each thread: half of the 64 registers that 1,024 threads can have
@@ -44,7 +44,6 @@ def softmax(x: Tensor, cluster: int | None = None) -> Tensor:
         raise ValueError(f"x must be a float32 matrix, not {x.dtype} of shape {list(x.shape)}.")
     rows, width = x.shape
     blocks, threads = shape_for(max(width, 1), cluster)
-    devices.require_hopper("This kernel", x.device)
     x = x.contiguous()
     y = torch.empty_like(x)
     if x.numel():

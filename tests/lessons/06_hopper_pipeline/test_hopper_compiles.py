@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from helpers import CompileError, KernelError, LimitError, NeedsGPU, TensorMap, diff, load
+from helpers import CompileError, KernelError, LimitError, TensorMap, diff, load
 from warplab.lessons.hopper.listing import main_loop
 
 gemm = load("hopper/hgemm.py")
@@ -68,12 +68,10 @@ def test_limits_are_named():
 
 
 @pytest.mark.parametrize("function", [*gemm.LADDER.values(), gemm.hgemm_best])
-def test_bad_operands_come_first_and_then_the_need_for_hopper(function):
+def test_bad_operands_leave_the_result_alone(function):
     a, b, c = torch.ones(3, 16, 16).half()
     with pytest.raises(ValueError, match="K differs"):
         function(a, b[:8], c)
-    with pytest.raises(NeedsGPU, match="Hopper"):
-        function(a, b, c)
     assert c.eq(1).all()
 
 
@@ -114,7 +112,7 @@ def test_bad_launches_are_refused():
         gemm.kernel("tma")[1, 128](a, a, a, 8, 8, 8)
 
 
-@pytest.mark.parametrize("rung", [*gemm.FIRST_RUNGS, "ring", "overlap"])
+@pytest.mark.parametrize("rung", gemm.LADDER)
 def test_a_rung_is_right_and_free_of_races_on_the_emulator(rung):
     m, n, k = 300, 264, 328
     a, b, c = (
@@ -122,13 +120,8 @@ def test_a_rung_is_right_and_free_of_races_on_the_emulator(rung):
         torch.randn(k, n).half(),
         torch.full((m, n), torch.nan).half(),
     )
-    if plan := gemm.PLANS.get(rung):
-        boxes = (plan.bm, 64), (64 // plan.cluster, 64), (16, 64)
-        blocks = plan.cluster if plan.persistent else plan.tiles(m, n)
-        launch = gemm.kernel(rung)[blocks, plan.threads, plan.shared_bytes]
-        launch(*map(TensorMap, (a, b, c), boxes), c, m, n, k, None)
-    else:
-        gemm.kernel(rung)[9, 128](TensorMap(a, (128, 64)), TensorMap(b, (64, 64)), c, m, n, k)
+    few = {"resident": 2} if rung in gemm.PLANS else {}
+    gemm.LADDER[rung](a, b, c, **few)
     assert diff(c, a.float() @ b.float())
 
 
