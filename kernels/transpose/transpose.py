@@ -13,7 +13,8 @@ from torch import Tensor
 from helpers import LimitError, load
 
 MOST_ELEMENTS = 2_000_000_000  # the kernels index with int
-_FILES = {name: load(f"transpose/{name}.cu") for name in ("naive", "tiled", "swizzled", "wide")}
+_NAMES = ("naive", "tiled", "swizzled", "wide", "skewed")
+_FILES = {name: load(f"transpose/{name}.cu") for name in _NAMES}
 
 
 @cache
@@ -67,11 +68,20 @@ def swizzled(out: Tensor, matrix: Tensor) -> Tensor:
     return _launch(kernel("swizzled"), out, matrix)
 
 
+def skewed(out: Tensor, matrix: Tensor) -> Tensor:
+    """Writes whole sectors, wherever the rows of `out` start."""
+    _check(out, matrix)
+    rows, cols = matrix.shape
+    if rows * cols:
+        kernel("skewed")[-(-(rows + 15) // 64) * -(-cols // 64), (32, 8)](out, matrix, rows, cols)
+    return out
+
+
 def wide(out: Tensor, matrix: Tensor) -> Tensor:
-    """16 bytes at a time. If some row does not start at a multiple of 16, `swizzled` stands in."""
+    """16 bytes at a time. If some row does not start at a multiple of 16, `skewed` stands in."""
     _check(out, matrix)
     if any(tensor.data_ptr() % 16 or tensor.shape[1] % 4 for tensor in (out, matrix)):
-        return swizzled(out, matrix)
+        return skewed(out, matrix)
     return _launch(kernel("wide"), out, matrix, 64, (16, 16))
 
 

@@ -10,7 +10,8 @@ from helpers.tables import Table
 from helpers.timing.results import Benchmark
 
 NEEDS_GPU = True
-SHAPES = [(8192, 8192), (2048, 2048), (16384, 16384), (8200, 8200), (8191, 8193), (1_000_000, 64)]
+SHAPES = [(8192, 8192), (2048, 2048), (16384, 16384), (8200, 8200), (1_000_000, 64)]
+SHAPES += [(8191, 8193), (5001, 12345), (1_000_001, 63), (63, 1_000_001)]
 
 
 def race(rows: int, cols: int) -> Benchmark:
@@ -42,5 +43,5 @@ def run() -> Iterator[Table]:
         ],
         note="Speed as a share of the copy's, counting each byte once read and once written. "
         "The first table is the first row in full. Where a side is not a multiple of 4, "
-        "wide runs the swizzled kernel.",
+        "wide runs skewed.cu.",
     )

@@ -28,6 +28,16 @@ def test_wide_takes_a_misaligned_view(device):
     assert torch.equal(ladder.wide(torch.empty(8, 8, device=device), matrix), matrix.T)
 
 
+@pytest.mark.parametrize("rows", [49, 50, 113, 131])
+def test_at_odd_sides_only_the_ends_of_a_row_share_a_sector(rows):
+    matrix, out = torch.randn(rows, 67), torch.full((67, rows), torch.nan)
+    with trace() as t:
+        ladder.wide(out, matrix)
+    assert torch.equal(out, matrix.T)
+    touched = sum((start + rows - 1) // 8 - start // 8 + 1 for start in range(0, 67 * rows, rows))
+    assert t.stores.global_sectors == touched
+
+
 @pytest.mark.parametrize(
     ("name", "sectors", "wavefronts", "requests"),
     [
