@@ -15,11 +15,18 @@ from helpers import LimitError, hardware, load
 LIBRARY = load("hopper/softmax.cuh", arch="sm_90a")
 HELD = 32  # floats in each thread: half of the 64 registers that 1,024 threads can have
 WIDEST_IN_A_BLOCK = HELD * hardware.MAX_THREADS
+# Two blocks on an SM take turns, so that one moves data while the other computes or waits. Each has
+# half of the threads, and keeps the rest of its part in shared memory.
+PAIRED_THREADS = hardware.MAX_THREADS // 2
+WIDEST_WHEN_PAIRED = 80 * PAIRED_THREADS  # 96 KiB of it in shared memory
+WELL_PLACED = (1, 2, 3, 4, 5, 6, 8, 16)  # clusters of other sizes leave more SMs idle
 WIDEST = WIDEST_IN_A_BLOCK * hardware.MAX_CLUSTER
 
 
 def shape_for(width: int, cluster: int | None = None) -> tuple[int, int]:
-    """The blocks in a cluster, by default the fewest that hold a row, and the threads in each."""
+    """The blocks in a cluster, by default the fewest, and the threads in each, whose registers
+    hold a row.
+    """
     if width > WIDEST:
         raise LimitError(f"The largest cluster holds {WIDEST:,} floats, and a row has {width:,}.")
     fewest = -(-width // WIDEST_IN_A_BLOCK)
@@ -44,9 +51,12 @@ def softmax(x: Tensor, cluster: int | None = None) -> Tensor:
         raise ValueError(f"x must be a float32 matrix, not {x.dtype} of shape {list(x.shape)}.")
     rows, width = x.shape
     blocks, threads = shape_for(max(width, 1), cluster)
+    if blocks > 1 and threads > PAIRED_THREADS:
+        threads = PAIRED_THREADS
+        blocks = cluster or next(n for n in WELL_PLACED if width <= n * WIDEST_WHEN_PAIRED)
+    shared = 16 * threads * max(-(-width // (blocks * threads * 4)) - HELD // 4, 0)
     x = x.contiguous()
-    y = torch.empty_like(x)
+    y = x.new_empty(x.numel() + 3)[x.data_ptr() // 4 % 4 :][: x.numel()].view_as(x)
     if x.numel():
-        vector = 4 if width % 4 == 0 and x.data_ptr() % 16 == 0 else 1
-        kernel(blocks, threads, vector)[rows * blocks, threads](x, y, width)
+        kernel(blocks, threads)[rows * blocks, threads, shared](x, y, width)
     return y

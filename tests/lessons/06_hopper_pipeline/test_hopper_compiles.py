@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from helpers import CompileError, KernelError, LimitError, TensorMap, diff, load
+from helpers import CompileError, KernelError, LimitError, TensorMap, diff, load, trace
 from warplab.lessons.hopper.listing import main_loop
 
 gemm = load("hopper/hgemm.py")
@@ -84,7 +84,6 @@ def test_the_best_plan_fills_its_waves():
 def test_the_softmax_keeps_its_row_in_registers(vector):
     kernel = wide.kernel(*wide.shape_for(131072), vector)
     assert kernel.local_bytes == 0 and "st.shared::cluster" in kernel.ptx
-    assert kernel.sass.count("LDG") == wide.HELD // vector  # each element is read once
 
 
 @pytest.mark.parametrize(
@@ -125,7 +124,14 @@ def test_a_rung_is_right_and_free_of_races_on_the_emulator(rung):
     assert diff(c, a.float() @ b.float())
 
 
-def test_the_cluster_softmax_is_right_on_the_emulator():
-    x, y = torch.randn(3, 5001), torch.zeros(3, 5001)
-    wide.kernel(4, 128, 1)[12, 128](x, y, 5001)
-    assert diff(y, x.softmax(1))
+@pytest.mark.parametrize(
+    ("width", "cluster"), [(1, None), (35, None), (5001, 4), (40_957, None), (41_003, None)]
+)
+def test_the_cluster_softmax_reads_any_row_once_and_by_whole_vectors(width, cluster):
+    x = torch.randn(3 * width + 1)[1:].view(3, width)
+    x[1, 0] = x[2, -1] = 30  # among the strays
+    with trace() as t:
+        y = wide.softmax(x, cluster)
+    assert diff(y, x.double().softmax(1), rtol=1e-5, atol=0)
+    assert t.stores.global_sectors <= x.numel() / 8 * 1.13 + 20
+    assert t.loads.global_requests <= x.numel() / 128 + 12
