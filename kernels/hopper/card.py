@@ -8,7 +8,7 @@ import torch
 from helpers import devices, hardware
 
 # The SMs of an H200 that clusters of each size reach, as its driver reports them.
-H200_SMS = {1: 132, 2: 132, 4: 120}
+H200_SMS = {1: 132, 2: 132, 3: 117, 4: 120, 5: 110, 6: 102, 7: 105, 8: 120}
 
 
 def _is_hopper(place: torch.device) -> bool:
@@ -20,6 +20,21 @@ def sms(place: torch.device) -> int:
     if _is_hopper(place):
         return torch.cuda.get_device_properties(place).multi_processor_count
     return H200_SMS[1]
+
+
+def reach(cluster: int, sms: int) -> int:
+    """About how many of a card's SMs get a block, in clusters of this size. A cluster must lie
+    within one of the chip's groups of SMs.
+    """
+    return H200_SMS.get(cluster, 0) * sms // H200_SMS[1]
+
+
+def fewest_blocks(tiles: int, room: int, cluster: int) -> int:
+    """The fewest persistent blocks that need no more waves than `room` do. An idle SM leaves its
+    power to the others.
+    """
+    waves = -(-tiles // max(room - room % cluster, cluster))
+    return -(-tiles // (waves * cluster)) * cluster
 
 
 @cache

@@ -16,6 +16,7 @@ from helpers import TensorMap, load
 gemm_shape = load("common/gemm_shapes.py").gemm_shape
 C_TYPES = load("ablation/config.py").C_TYPES
 card = load("hopper/card.py")
+fitted, choosing = load("hopper/fitted.py"), load("hopper/choosing.py")
 _plans = load("hopper/plan.py")
 Plan, BK = _plans.Plan, _plans.BK
 ONE_STAGE = load("hopper/one_stage.cuh", arch="sm_90a")
@@ -32,7 +33,7 @@ PLANS["overlap"] = PLANS["multicast"].but(overlap=True)
 BEST = PLANS["overlap"]
 FIRST_RUNGS = ("tma", "wgmma")
 
-# What hgemm_best chooses from, each with its speed in the main loop relative to the first.
+# The tiles that the ladder's kernel is good at, each with its speed in the main loop relative to the first.
 CATALOGUE = {
     BEST: 1.0,
     BEST.but(bn=192): 0.97,
@@ -78,10 +79,8 @@ def hgemm(
         return c.zero_()
     blocks = plan.tiles(m, n)
     if plan.persistent:
-        # The fewest blocks that need no more waves: an idle SM leaves its power to the others.
         room = resident or card.resident(kernel(plan), plan, a.device)
-        waves = -(-blocks // max(room - room % plan.cluster, plan.cluster))
-        blocks = -(-blocks // (waves * plan.cluster)) * plan.cluster
+        blocks = card.fewest_blocks(blocks, room, plan.cluster)
     boxes = (plan.bm, BK), (BK // plan.cluster, 64), (16, 64)
     launch = kernel(plan, a.dtype, diary is not None)[blocks, plan.threads, plan.shared_bytes]
     launch(*map(TensorMap, (a, b, c), boxes), c, m, n, k, diary)
@@ -98,9 +97,19 @@ def best_plan(m: int, n: int, sms: int) -> Any:
     return min(CATALOGUE, key=time)
 
 
+@lru_cache(maxsize=1024)
+def best_variant(m: int, n: int, k: int, sms: int) -> Any:
+    """The Plan or the Fit that `hgemm_best` runs."""
+    return choosing.best(m, n, k, sms, [plan for plan in CATALOGUE if plan.cluster > 1])
+
+
 def hgemm_best(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
-    m, n, _ = gemm_shape(a, b, c)
-    return hgemm(a, b, c, best_plan(m, n, card.sms(a.device)))
+    """The first call with a new variant compiles it, which takes a second or two."""
+    m, n, k = gemm_shape(a, b, c)
+    if not m * n * k:
+        return c.zero_()
+    variant = best_variant(m, n, k, card.sms(a.device))
+    return (hgemm if isinstance(variant, Plan) else fitted.hgemm)(a, b, c, variant)
 
 
 LADDER: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
