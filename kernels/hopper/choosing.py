@@ -1,7 +1,8 @@
 """Which variant of the fitted kernel suits a problem: count what each would do, and take the best.
 
 The choice depends only on the shape and the number of SMs, so the result is the same in every run.
-The constants are in microseconds, from a least-squares fit to timings on an H200.
+The constants are in microseconds, fitted to some 4,000 timings of 190 shapes on an H200. They serve
+to rank variants; `estimate` is what predicts a kernel's time.
 """
 
 import contextlib
@@ -32,6 +33,8 @@ def candidates(m: int, n: int, k: int, sms: int) -> Iterator[Any]:
         persistent = tiles > card.reach(team, sms)
         if persistent and team != 2 and rows_of_tiles > 1:
             continue  # over many waves, pairs save power, and larger teams leave SMs idle
+        if persistent and rows_of_tiles > 6 and (across > 1) != (bm > bn):
+            continue  # and a pair saves most by sharing the larger of its two operands
         ways: list[dict[str, Any]] = [{"persistent": persistent}]
         for split in (2, 3, 4, 8):
             if steps >= 3 * split and tiles * split <= card.reach(team * split, sms):
@@ -45,35 +48,32 @@ def candidates(m: int, n: int, k: int, sms: int) -> Iterator[Any]:
 
 def microseconds(kind: Any, m: int, n: int, k: int, sms: int) -> float:
     """About how long a Fit or a Plan takes, with nothing in the L2 cache."""
-    down, split, slices = kind.cluster, 1, 1  # a Plan's cluster shares B
+    down, across, split, slices = kind.cluster, 1, 1, 1  # a Plan's cluster shares B
     if fitted := isinstance(kind, Fit):
-        down, split, slices = kind.down, kind.split, kind.slices
-    blocks = kind.tiles(m, n) * split * slices
+        down, across, split, slices = kind.down, kind.across, kind.split, kind.slices
+    parts = split * slices
+    blocks = kind.tiles(m, n) * parts
     waves = -(-blocks // card.reach(kind.cluster, sms))
     busy = blocks / waves / sms
-    steps = waves * -(-k // (BK * split * slices))
+    steps = waves * -(-k // (BK * parts))
     area, kib = kind.bm * kind.bn / 512, kind.stage_bytes / 1024
 
     # A step takes as long as the slowest of these, and somewhat longer where two are close.
-    # With fewer SMs busy the card has power to spare, and its clock is higher.
-    edges = 1 + 2.55 * (1 / kind.bm + 1 / kind.bn) + 0.06 * ((kind.bn if fitted else kind.bm) == 64)
-    tensor_cores = 0.0105 * area * edges * busy**0.338
-    delivery = 0.0345 + 0.00671 * kib
-    latency = 0.876 / (kind.stages - 1)
-    l2 = 0.0021 * busy * kind.bn / down
-    dram = 4.3e-7 * (m + n) * k / steps
+    # The clock is higher when the card has power to spare: with large tiles, or fewer SMs busy.
+    tensor_cores = 0.00902 * area * (1 + 12.5 * (1 / kind.bm + 1 / kind.bn)) * busy**0.2
+    delivery = 0.0687 + 0.00457 * kib
+    latency = 0.962 / (kind.stages - 1)
+    a_cost, b_cost = (0.00125, 0.00229) if parts > 1 else (0.00073, 0.00205)
+    l2 = busy * (a_cost * kind.bm / across + b_cost * kind.bn / down)
+    dram = 4.36e-7 * (m + n) * k / steps
     step = sum(limit**6 for limit in (tensor_cores, delivery, latency, l2, dram)) ** (1 / 6)
 
-    start = (
-        3.42
-        + 0.44 * fitted
-        + kind.stages * (0.0345 + 0.00339 * kib * busy)
-        + 0.18 * (kind.cluster > 2)
-    )
-    writing = area * (0.0202 + 0.00951 * (waves - 1))
-    in_cluster = (split > 1) * (0.147 + 0.0703 * area * (1 - 1 / split))
-    second_kernel = (slices > 1) * (2.1 + 0.0867 * area)
-    return start + steps * step + writing + in_cluster + second_kernel
+    start = 2.5 + 0.5 * fitted + kind.stages * (0.0665 + 0.00326 * kib * busy)
+    teaming = 0.48 * (down * across > 1) + 0.09 * (kind.cluster > 2)
+    writing = area * (0.0358 + 0.0143 * (waves - 1))
+    in_cluster = (split > 1) * (0.106 + 0.107 * area * (1 - 1 / split))
+    second_kernel = (slices > 1) * (3.04 + 0.0856 * area)
+    return start + teaming + steps * step + writing + in_cluster + second_kernel
 
 
 def best(m: int, n: int, k: int, sms: int, plans: Iterable[Any] = ()) -> Any:

@@ -42,28 +42,28 @@ template <int CLUSTER, int THREADS, int LOADS, int N>
 struct Part {
     Floats<N> held[LOADS];
     float stray;
-    int vectors, first, end, stray_at;
+    int first, vectors, stray_at;
 
     __device__ Floats<N>& kept(int i) {
         extern __shared__ float4 spare[];
         return ((Floats<N>*)spare)[(i - LOADS) * THREADS + threadIdx.x];
     }
     __device__ int column(int i) const { return first + i * THREADS * N; }
-    __device__ bool is_kept(int i) const { return i < vectors && column(i) < end; }
 
     __device__ Part(const float* row, int width) {
         int head = min(int(-size_t(row) / 4 % 32), width), rank = blockIdx.x % CLUSTER;
-        vectors = max(LOADS, (width - 1) / (CLUSTER * THREADS * N) + 1);
-        first = head + (rank * vectors * THREADS + threadIdx.x) * N, end = width - (width - head) % N;
+        int end = width - (width - head) % N, most = max(LOADS, (width - 1) / (CLUSTER * THREADS * N) + 1);
+        first = head + (rank * most * THREADS + threadIdx.x) * N;
+        vectors = min(most, (end - first + THREADS * N - 1) / (THREADS * N));
         stray_at = rank * THREADS + threadIdx.x;
         if (stray_at >= head) stray_at += end - head;
 
         if constexpr (N == 4)
-            for (int i = LOADS; is_kept(i); ++i) cp_async_16(&kept(i), &row[column(i)]);
+            for (int i = LOADS; i < vectors; ++i) cp_async_16(&kept(i), &row[column(i)]);
         cp_async_commit();
         #pragma unroll
         for (int i = 0; i < LOADS; ++i)
-            if (column(i) < end) held[i] = *(const Floats<N>*)&row[column(i)];
+            if (i < vectors) held[i] = *(const Floats<N>*)&row[column(i)];
             else for (float& value : held[i].at) value = -INFINITY;
         stray = stray_at < width ? row[stray_at] : -INFINITY;
         cp_async_wait<0>();
@@ -75,8 +75,8 @@ struct Part {
         #pragma unroll
         for (int i = 0; i < LOADS * N; ++i) held[i / N].at[i % N] = f(held[i / N].at[i % N]);
         stray = f(stray);
-        #pragma unroll 1
-        for (int i = LOADS; is_kept(i); ++i) {
+        #pragma unroll 2
+        for (int i = LOADS; i < vectors; ++i) {
             Floats<N> values = kept(i);
             for (float& value : values.at) value = f(value);
             kept(i) = values;
@@ -91,8 +91,9 @@ struct Part {
         if (stray_at < width) row[stray_at] = stray * scale;
         #pragma unroll
         for (int i = 0; i < LOADS; ++i)
-            if (column(i) < end) put(i, held[i]);
-        for (int i = LOADS; is_kept(i); ++i) put(i, kept(i));
+            if (i < vectors) put(i, held[i]);
+        #pragma unroll 4
+        for (int i = LOADS; i < vectors; ++i) put(i, kept(i));
     }
 };
 

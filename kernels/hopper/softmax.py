@@ -18,7 +18,7 @@ WIDEST_IN_A_BLOCK = HELD * hardware.MAX_THREADS
 # Two blocks on an SM take turns, so that one moves data while the other computes or waits. Each has
 # half of the threads, and keeps the rest of its part in shared memory.
 PAIRED_THREADS = hardware.MAX_THREADS // 2
-WIDEST_WHEN_PAIRED = 80 * PAIRED_THREADS  # 96 KiB of it in shared memory
+WIDEST_WHEN_PAIRED = 84 * PAIRED_THREADS  # 104 KiB of it in shared memory
 WELL_PLACED = (1, 2, 3, 4, 5, 6, 8, 16)  # clusters of other sizes leave more SMs idle
 WIDEST = WIDEST_IN_A_BLOCK * hardware.MAX_CLUSTER
 
