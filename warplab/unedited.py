@@ -21,7 +21,7 @@ from helpers.estimating.results import Estimate
 from helpers.timing.runner import Contender
 
 STORE = Path(__file__).with_suffix(".json")
-FOLDERS = ("ablation", "common", "hierarchy", "nt_gemm", "softmax", "transpose")
+FOLDERS = ("ablation", "common", "hierarchy", "hopper", "nt_gemm", "softmax", "transpose")
 # The cells that a lesson times: for each name, its notebook and the cell's first line.
 CELLS = {
     "first": ("01_gpu_hierarchy", "%%cuda first"),

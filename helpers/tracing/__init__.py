@@ -13,6 +13,7 @@ from helpers.tracing.sites import Sites
 from ptxemu.costs import ideal_sectors, phases, schedule, sectors, wavefronts
 from ptxemu.limits import race_policy
 from ptxemu.observers.counter import Counter
+from ptxemu.observers.events import EventLog
 from ptxemu.observers.observer import Observer
 from ptxemu.observers.requests import Request
 
@@ -69,8 +70,10 @@ def recording(launch: ptxemu.Launch) -> Iterator[list[Observer]]:
     if not (traces := _open.get()):
         yield []
         return
-    counter, replay = Counter(), Replay(launch)
-    yield [counter]
+    counter, replay, log = Counter(), Replay(launch), EventLog()
+    for each in traces:
+        each.events = log.events
+    yield [counter, log] if launch.program.is_hopper else [counter]
     finished = Launch(launch, counter, replay)
     for each in traces:
         each.add(finished)

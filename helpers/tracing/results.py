@@ -13,6 +13,7 @@ from helpers.tracing.sites import Sites, Totals, file_matches, opcode_matches
 from ptxemu.errors import Dim3
 from ptxemu.launching import source_line
 from ptxemu.observers.counter import Counter
+from ptxemu.observers.events import Event
 
 
 class _Work(Totals):
@@ -120,6 +121,7 @@ class Launch(_Work):
 class Trace(_Work):
     def __init__(self) -> None:
         self.launches: list[Launch] = []
+        self.events: list[Event] = []  # of the latest launch, even if a fault stopped it
         self._replayable: collections.deque[tuple[Replay, int]] = collections.deque()
         self._saved_bytes = 0
 

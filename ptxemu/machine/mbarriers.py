@@ -120,6 +120,8 @@ class Mbarriers:
         mask = part.pattern.mask
         if failed := mask.where(~over):
             self._waits.append(_Wait(group.blame(instruction), part, failed))
+            for observer in self._batch.observers:
+                observer.on_phase_missed(part, failed)
         if self._batch.launch.program.is_hopper:
             outcomes = zip(places_of(part), mask.pick(over).tolist(), strict=True)
             for (place, passes), at in dict(

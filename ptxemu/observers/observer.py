@@ -68,6 +68,9 @@ class Observer:
     def on_phase_seen(self, barriers: Part, passed: Mask) -> None:
         """Of the threads that tested mbarriers, these found their phase complete."""
 
+    def on_phase_missed(self, barriers: Part, failed: Mask) -> None:
+        """And these did not."""
+
     def on_cluster_arrival(self, mask: Mask, releases: bool) -> None:
         """Threads have arrived at their cluster's barrier, and perhaps published their stores."""
 

@@ -1,4 +1,4 @@
-"""The ring's barriers as a small state machine, for an exercise that runs without Hopper."""
+"""The ring's barriers as a small state machine, for the retired exercise `phases`."""
 
 from collections.abc import Callable
 from random import Random

@@ -1,4 +1,4 @@
-"""The checks of lesson 6's exercises. None of them needs a GPU."""
+"""The checks of lesson 6's exercises. All run on the emulator: a wrong kernel can hang a card."""
 
 from collections.abc import Callable
 from itertools import product
@@ -6,44 +6,109 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.functional import pad
 
-from helpers import NeedsGPU
-from helpers.timing.measurement import Measurement
-from warplab.checking import exercise, kernel_of, launch, one_place_each, require, unwritten
-from warplab.lessons.hopper.barriers import Rule, run_ring
-from warplab.lessons.hopper.layouts import MATRIX_COLUMNS
+from helpers import TensorMap
+from warplab.checking import (
+    EXACTLY,
+    exercise,
+    kernel_of,
+    launch,
+    launch_for,
+    one_place_each,
+    quarters,
+    require,
+    require_close,
+    traced,
+    unwritten,
+)
+from warplab.lessons.hopper.moves import Ring
+from warplab.lessons.hopper.retired import LESSON
+from warplab.lessons.hopper.retired import phases as phases
+from warplab.lessons.hopper.retired import swizzle as swizzle
 
-LESSON = "06_hopper_pipeline"
 MOST_STRIPS = 26
+CLUSTER = 4  # blocks, in the exchange
 
 
-@exercise(f"{LESSON}/swizzle")
-def swizzle(byte_of: Callable[[int, int, int], int], copy: Callable[[int], Measurement]) -> str:
-    for width in (128, 64, 32):
-        byte_of(0, 0, width)  # an untouched answer says so, whether or not there is a recording
-        landed = copy(width)
-        if landed.value is None:
-            raise NeedsGPU(landed.label)
-        for index, value in enumerate(landed.value):
-            row, col = divmod(value, MATRIX_COLUMNS)
-            answer = byte_of(row, col, width)
-            require(
-                answer == 2 * index,
-                f"With the {width}-byte swizzle, TMA put row {row}, column {col} at byte "
-                f"{2 * index}, and you say {answer}.",
-            )
-    return "That is where the hardware put every element, with all three swizzles."
+@exercise(f"{LESSON}/window")
+def window(lib: Any) -> str:
+    kernel = kernel_of(lib, "cut_out")
+    matrix = (1 + torch.randperm(40 * 200)).short().view(40, 200)
+    for row, col in [(0, 0), (3, 8), (29, 104)]:  # the last hangs over two edges
+        expected = pad(matrix, (0, 128, 0, 16))[row : row + 16, col : col + 128]
+        arguments = TensorMap(matrix, (16, 64)), row, col
+        case = f"With the corner at row {row}, column {col}"
+        t = launch_for(expected, kernel, 1, 128, *arguments, case=case)
+        copies = sum(event.kind == "fill" for event in t.events)
+        require(copies == 2, f"{case}, it is right, but TMA copies {copies} boxes. Two are enough.")
+    return "Two boxes on one barrier, and every element found again. The zeros came free."
 
 
-@exercise(f"{LESSON}/phases")
-def phases(producer: Rule, consumer: Rule) -> str:
-    for stages in (2, 3, 4, 1):
-        leads = [run_ring(producer, consumer, stages, 7 * stages, p) for p in (1, 0.5, 0)]
+@exercise(f"{LESSON}/descriptor")
+def descriptor(lib: Any) -> str:
+    kernel = kernel_of(lib, "narrow")
+    a, b = quarters(64, 32, most=2).half(), quarters(32, 64, most=2).half()
+    maps = TensorMap(a, (64, 32), swizzle=64), TensorMap(b, (32, 64))
+    case = "With a of 64 × 32"
+    t = launch_for((a.float() @ b.float()).half(), kernel, 1, 128, *maps, case=case, **EXACTLY)
+    require(
+        t.count("wgmma.mma_async") and not len(t.where(space="shared", kind="store")),
+        "The product is right, but wgmma must read the tiles where TMA left them.",
+    )
+    return "wgmma reads both tiles just as TMA wrote them."
+
+
+@exercise(f"{LESSON}/deadlock")
+def deadlock(lib: Any) -> str:
+    kernel = kernel_of(lib, "tall_matmul")
+    for tiles, steps in [(1, 1), (1, 5), (2, 4), (2, 3), (3, 2), (5, 1)]:
+        a, b = quarters(64 * tiles, 64 * steps, most=1), quarters(64 * steps, 64, most=1)
+        arguments = TensorMap(a.half(), (64, 64)), TensorMap(b.half(), (64, 64)), tiles, steps
+        case = f"With tiles = {tiles} and steps = {steps}"
+        t = launch_for((a @ b).half(), kernel, 1, 160, *arguments, case=case, **EXACTLY)
         require(
-            leads[0] == stages,
-            f"It is safe, but with {stages} stages the producer gets only {leads[0]} ahead.",
+            Ring(t.events).lead >= min(2, tiles * steps),
+            f"{case}, it is right, but two stages are never full at once. Let the producer run "
+            "ahead, into the next tile too.",
         )
-    return "No deadlock and no lost step, whichever side is faster."
+    return "No deadlock and no race, and the producer runs on from tile to tile."
+
+
+@exercise(f"{LESSON}/store")
+def store(lib: Any) -> str:
+    kernel = kernel_of(lib, "doubled")
+    for boxes in (1, 2, 5):
+        x, out = torch.randn(16 * boxes, 64), unwritten(16 * boxes + 16, 64)
+        case = f"With boxes = {boxes}"
+        with traced(case, {"x": x}, 64):
+            kernel[1, 64](TensorMap(out, (16, 64), swizzle=0), x, boxes)
+        require_close(out[:-16], 2 * x, case, **EXACTLY)
+        require(out[-16:].isnan().all(), f"{case}, the kernel stores a box too many.")
+    return "TMA sees every store, and has left the tray before anyone needs it."
+
+
+@exercise(f"{LESSON}/exchange")
+def exchange(lib: Any) -> str:
+    kernel = kernel_of(lib, "add_up")
+    for clusters in (1, 3):
+        parts, blocks = quarters(clusters, CLUSTER, 128, 2, most=100), clusters * CLUSTER
+        case = f"With {blocks} blocks"
+        t = launch_for(parts.sum(1), kernel, blocks, 128, parts, case=case, **EXACTLY)
+        out, given = (parameter.name for parameter in kernel.parameters)
+        read, owners = t.touched(given), np.arange(blocks)[:, None]
+        require(
+            (read.count == 1).all() and (read.block.reshape(blocks, -1) == owners).all(),
+            f"{case}, the sums are right, but a block may read only its own part of `{given}`, "
+            "once. Pass the values through shared memory.",
+        )
+        written = t.touched(out)
+        require(
+            (written.count == 1).all() and (written.block.reshape(blocks, -1) == owners).all(),
+            f"{case}, the sums are right, but each block must write its own quarter of `{out}`, "
+            "once, and read none of it.",
+        )
+    return "Four partial sums became one, and none of them went through global memory."
 
 
 @exercise(f"{LESSON}/order")

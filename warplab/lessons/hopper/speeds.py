@@ -1,5 +1,6 @@
 """Lesson 6's timings."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from helpers import hardware
 from helpers.pictures.checked import CHECKED_FIRST
 from helpers.pictures.style import FOCUS, IDLE, INK, PEER, SERIES, USEFUL, USEFUL_PALE, Picture
-from helpers.pictures.timings import HOW_TO_READ_BARS, absent, draw_bars
+from helpers.pictures.timings import HOW_TO_READ_BARS, absent, draw_bars, height_without
 from helpers.timing.measurement import Measurement
 
 PEERS = ("lesson 3", "cuBLAS")
@@ -15,6 +16,8 @@ PEERS = ("lesson 3", "cuBLAS")
 
 def so_far(ladder: Measurement, rung: str) -> Picture:
     """The ladder up to `rung`, between lesson 3's best and cuBLAS."""
+    if ladder.estimate:
+        return absent(Measurement(None, ladder.label, estimate=_up_to(ladder.estimate, rung)))
     if ladder.value is None:
         return absent(ladder)
     names = list(ladder.value.samples)
@@ -24,6 +27,14 @@ def so_far(ladder: Measurement, rung: str) -> Picture:
     picture.caption(f"{HOW_TO_READ_BARS} {CHECKED_FIRST}")
     picture.caption(ladder.label)
     return picture
+
+
+def _up_to(estimate: Any, rung: str) -> Any:
+    """Without the rungs above `rung`. An estimate has no peers, so the first rung always stays."""
+    names = list(estimate.steps)
+    kept = names[: names.index(rung) + 1 if rung in names else 1]
+    before = estimate.unedited and _up_to(estimate.unedited, rung)
+    return replace(estimate, steps={name: estimate.steps[name] for name in kept}, unedited=before)
 
 
 def waves_picture(sweep: Measurement, name: str, plan: Any) -> Picture:
@@ -56,7 +67,7 @@ def waves_picture(sweep: Measurement, name: str, plan: Any) -> Picture:
 
 def plan_picture(plan: Any, timing: Measurement) -> Picture:
     """A plan's shared memory, beside its speed."""
-    picture = Picture(height=1.9)
+    picture = Picture(height=height_without(timing, 1.9))
     room, speed = picture.subplots(1, 2)
     limit, stage = hardware.GENERATIONS[90].shared_per_block / 1024, plan.stage_bytes / 1024
     room.barh(0, limit, color=IDLE, edgecolor=INK)
