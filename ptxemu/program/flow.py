@@ -108,6 +108,7 @@ def _arrange(nodes: list[Node], depth: int) -> list[Node]:
             continue
         latch = Node(next=head)
         back = [node for node in component if head in node.successors]
+        back = [node for node in back if not _only_retries(node, head)] or back
         for node in back:
             node.targets = [latch if target is head else target for target in node.targets]
             node.next = latch if node.next is head else node.next
@@ -116,6 +117,13 @@ def _arrange(nodes: list[Node], depth: int) -> list[Node]:
         latch.closes = Loop(depth, [*inside, latch], candidates[-1])
         ordered += latch.closes.nodes
     return ordered
+
+
+def _only_retries(node: Node, head: Node) -> bool:
+    """Whether going from `node` to `head` just tests an mbarrier again. That is a loop of its own,
+    even where the compiler has given it the same head as the loop around it."""
+    near = node is head or (node in head.successors and not node.body)
+    return near and any(instruction.polls for instruction in head.body)
 
 
 def _components(nodes: list[Node]) -> list[list[Node]]:

@@ -53,7 +53,7 @@ def descriptor(lib: Any) -> str:
     case = "With a of 64 × 32"
     t = launch_for((a.float() @ b.float()).half(), kernel, 1, 128, *maps, case=case, **EXACTLY)
     require(
-        t.count("wgmma.mma_async") and not len(t.where(space="shared", kind="store")),
+        t.count("wgmma.mma_async") and not len(t.where(space="shared", opcode="st")),
         "The product is right, but wgmma must read the tiles where TMA left them.",
     )
     return "wgmma reads both tiles just as TMA wrote them."
