@@ -105,6 +105,16 @@ def no_proxy_fence(batch: Batch, store: Use, later: Use) -> KernelError:
     return _fault(batch, later, message)
 
 
+def before_init(
+    batch: Batch, instruction: Instruction, thread: Thread, barrier: Place, maker: tuple[int, int]
+) -> KernelError:
+    message = (
+        f"uses {barrier.name}, which warp {maker[1]} may not have initialised yet. Put a "
+        "__syncthreads() between them."
+    )
+    return batch.fault("race", instruction, thread, message, barrier.region.name)
+
+
 def before_start(batch: Batch, use: Use) -> KernelError:
     message = f"{_does(batch, use, use.footprint)}, and that block may not have started."
     return _fault(batch, use, f"{message} Put {_SYNC} first.")

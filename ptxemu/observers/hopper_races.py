@@ -60,10 +60,11 @@ class HopperRaces(Observer):
         self._counts: dict[Hashable, int] = defaultdict(int)  # of commits, and of cluster barriers
         self._threads_left = [batch.launch.threads_per_block] * batch.shape[0]
         self._departed: dict[int, Knowledge] = {}  # from the exited warps of each block
+        self._made: dict[Place, tuple[Warp, int]] = {}  # who initialised each mbarrier, and when
 
     def on_end(self) -> None:
         super().on_end()
-        self._uses, self._gathering, self._released = {}, {}, {}
+        self._uses, self._gathering, self._released, self._made = {}, {}, {}, {}
 
     # Order
 
@@ -155,7 +156,11 @@ class HopperRaces(Observer):
 
     def on_access(self, access: Access) -> None:
         port, instruction = access.port, access.port.instruction
-        if access.space != "shared" or "mbarrier" in instruction.opcode:
+        if access.space != "shared":
+            return
+        if "mbarrier" in instruction.opcode:
+            for part in access.parts:
+                self._use_mbarriers(instruction, part)
             return
         kind = "atomic" if instruction.strong else "store" if port.writes else "load"
         for part in access.parts:
@@ -174,6 +179,20 @@ class HopperRaces(Observer):
                     self._warps.learn(warp, self._gathering.get(flag, NOTHING))
                 if self._listens and instruction.strong and port.writes:
                     self._gather(flag, self._warps.release(warp))
+
+    def _use_mbarriers(self, instruction: Instruction, part: Part) -> None:
+        """A block's other warps may use an mbarrier only once they know that it is initialised."""
+        positions = part.pattern.mask.positions
+        users = zip((positions // WARP).tolist(), places_of(part), strict=True)
+        for (_, place), position in dict(zip(users, positions.tolist(), strict=True)).items():
+            thread = self.batch.thread_at(position)
+            warp = thread[:2]
+            if ".init" in instruction.opcode:
+                self._made[place] = warp, self._warps.time(warp)
+            elif place in self._made and place.block == warp[0]:
+                maker, time = self._made[place]
+                if maker != warp and self._warps.knowledge(warp).done.get(maker, 0) < time:
+                    self._report(faults.before_init(self.batch, instruction, thread, place, maker))
 
     def on_transfer(self, transfer: Transfer) -> None:
         warp, completion = transfer.thread[:2], transfer.completion

@@ -1,4 +1,4 @@
-"""A learner with no GPU edits the kernels of lessons 1 to 5, and every timing is an estimate."""
+"""A learner with no GPU edits the kernels of lessons 1 to 6, and every timing is an estimate."""
 
 import shutil
 
@@ -84,6 +84,20 @@ LESSONS = {
             '"nt_gemm-languages"': "may make “NineToothed”",
         },
     ),
+    "06_hopper_pipeline": (
+        [
+            ("hopper/stage.cuh", "add || k > 0", "k > 0 || add"),
+            ("hopper/softmax.cuh", "value *= scale", "value = scale * value"),
+        ],
+        ["def check(", "def against_cublas(", "def check_softmax("],
+        {
+            'up_to("wide")': "no difference",
+            "effects.ladder_picture(": "no difference",
+            '"hopper-final"': "no difference",
+            "def tune(": "no difference",
+            "def one_row_many_sms(": "no difference",
+        },
+    ),
 }
 
 
@@ -134,3 +148,21 @@ def test_a_wrong_ninetoothed_gemm_gets_no_speed(function, arguments, course):
     wrong.write_text(text.replace("accumulator +=", "accumulator -="))
     with pytest.raises(WrongProduct, match="nt_gemm gives a wrong product"):
         function(*arguments)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (("hopper/stage.cuh", "add || k > 0", "add"), "is wrong on the emulator"),
+        (("hopper/ring.cuh", "full[s].init(1)", "full[s].init(2)"), "waits for ever"),
+    ],
+)
+def test_a_wrong_hopper_gemm_gets_no_speed(edit, words, course, monkeypatch):
+    needed = [edit], ["def check(", "def against_cublas("], {}
+    monkeypatch.setitem(LESSONS, "06_hopper_pipeline", needed)
+    notebook, path = edited("06_hopper_pipeline", course)
+    notebook.cells[-1].metadata["tags"] = ["raises-exception"]
+    done = run_notebook(notebook, path, Mode.STATIC, {"WARPLAB_DEVICE": "cpu"})
+    (output,) = done.cells[-1].outputs
+    assert words in output.evalue

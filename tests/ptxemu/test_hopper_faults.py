@@ -98,6 +98,7 @@ MISTAKES = [
         "line 9 for phase 0 .* Nobody has begun that phase",
     ),
     (RING, "s < 2;", "s < 1;", "barrier", 9, "has not been initialised"),
+    (RING, "__syncthreads();", "__syncwarp();", "race", None, "warp 0 may not have initialised"),
     (RING, "full[t % 2].wait(t / 2);", "", "race", 9, "used a tile before it was filled"),
     (
         RING,
