@@ -87,10 +87,6 @@ class Launch:
         launch._check_block()
         if not sampled:
             launch._check_size()
-        elif program.is_hopper:
-            raise KernelError(
-                "unsupported", "The model has no TMA, wgmma or clusters. It needs a GPU."
-            )
         return launch
 
     @property
@@ -187,8 +183,8 @@ class Launch:
                 on_warning(warning)
 
     def _in_whole_clusters(self, blocks: range) -> range:
-        """A block cannot run without the rest of its cluster."""
-        if (size := self.cluster_size) == 1:
+        """A block cannot run without the rest of its cluster. A sample lists whole ones."""
+        if (size := self.cluster_size) == 1 or not isinstance(blocks, range):
             return blocks
         return range(blocks.start - blocks.start % size, round_up(blocks.stop, size))
 

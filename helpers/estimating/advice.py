@@ -60,6 +60,8 @@ def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card) 
     doubles = predicted.busy.get("FP64", 0)
     if limit in (pipes.ISSUE, pipes.REGISTERS) and doubles > predicted.busy[limit] / 2:
         return f"Much of its work is in double precision: {_FOR_UNIT['FP64'].partition(': ')[2]}"
+    if limit == prediction.LATENCY and work.sample.script:
+        return ""
     if limit == prediction.LATENCY:
         limit = max(predicted.waits, key=predicted.waits.__getitem__)
         if limit in _FOR_WAIT or limit in (latency.ARITHMETIC, latency.ISSUING):

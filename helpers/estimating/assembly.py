@@ -85,13 +85,23 @@ def read_ops(cubin: bytes, symbol: str, lines: Mapping[int, list[int]]) -> list[
     ops: list[Op] = []
     labels: dict[str, int] = {}
     sources: list[int] = []
+    failed = None  # the guard that holds if the latest wait at an mbarrier must be repeated
     for item in _ITEM.finditer(section):
         if item["line"]:
             sources = lines.get(int(item["line"]), [])
         elif item["label"]:
             labels[item["label"]] = len(ops)
+        elif item["opcode"] == "BRA.U.ANY" or (
+            failed and (item["opcode"], item["guard"]) == ("BRA", failed)
+        ):  # for each further lane with a bulk copy, or to poll again: neither is taken
+            ops.append(replace(_op(item, sources), opcode="NOP", operands=""))
+            failed = None
         else:
-            ops.append(_op(item, sources))
+            ops.append(op := _op(item, sources))
+            if op.opcode.startswith("SYNCS.PHASECHK"):
+                failed = "@!" + op.operands.partition(",")[0]
+            elif failed and re.match(rf"(\w+, )?{failed[2:]},", op.operands):
+                failed = None
     return _inlined(ops, labels, 0, depth=0, start=0)
 
 

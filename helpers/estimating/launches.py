@@ -104,6 +104,11 @@ def _for_card(call: Call, card: Card) -> tuple[Launch, Image, list[Doubt]]:
     reason = None
     if call.compile_for:
         image = call.compile_for(f"sm_{card.sm}")
+        if image.sm != card.sm and (image.arch.endswith("a") or image.sm > card.sm):
+            raise ValueError(
+                f"{call.name} is compiled for {image.arch}, which the {card.name} (sm_{card.sm}) "
+                'cannot run. Name a card that can: for sm_90a, card="H100" or card="H200".'
+            )
         try:
             if image.sm == card.sm:
                 return call.prepare(image.build.ptx, image.symbol), image, []

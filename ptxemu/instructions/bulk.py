@@ -10,10 +10,12 @@ from ptxemu.datatypes import S32, TYPES, U32, U64, UNITS, Array, Type
 from ptxemu.descriptors import CHUNK
 from ptxemu.instructions.atomic import OPERATIONS, UFUNCS
 from ptxemu.instructions.memory import SCOPES, do_nothing, take_cache_hints, take_space
+from ptxemu.machine import outlines
 from ptxemu.machine.access import Port
 from ptxemu.machine.bulk_sides import Box, Issuer, Side
 from ptxemu.machine.group import Group
 from ptxemu.machine.mbarriers import Place
+from ptxemu.machine.outlines import Bulk, Outline
 from ptxemu.machine.transfers import BULK, Transfer, footprint_of
 from ptxemu.numerics.rounding import canonical, round_to, widen
 from ptxemu.program.decoder import Decoder
@@ -58,6 +60,29 @@ class _Delivery:
             side.write(_reduced(self.operation, type, side, values) if self.operation else values)
             if place:
                 batch.mbarriers.update(place, nbytes=-nbytes)
+
+    def sketch(self, group: Group, instruction: Instruction, copies: list[Outline]) -> bool:
+        """Announce a sample's copies. True if that will do, and their data need not move."""
+        batch, size = group.batch, group.batch.launch.cluster_size
+        assert batch.shortcuts
+        bulks = [Bulk(copy, []) for copy in copies]
+        if self.barrier:
+            masks = (
+                group.mask.pick(self.blocks(group)).tolist() if self.blocks else [0] * len(bulks)
+            )
+            places = outlines.starts(self.barrier, group)
+            for bulk, (region, start), ranks in zip(bulks, places, masks, strict=True):
+                own, offset = divmod(start, region.stride)
+                blocks = [own - own % size + rank for rank in range(size) if ranks >> rank & 1]
+                bulk.barriers.extend(Place(region, block, offset) for block in blocks or [own])
+        for observer in batch.observers:
+            observer.on_bulk(instruction, group.mask, bulks)
+        if self.barrier and not batch.shortcuts.dry:
+            return False
+        for bulk in () if batch.shortcuts.unwaited else bulks:
+            for place in bulk.barriers:
+                batch.mbarriers.update(place, nbytes=-bulk.outline.nbytes)
+        return True
 
     def _blocks(self, issuer: Issuer, to: Side) -> list[int]:
         if self.blocks is None:
@@ -139,6 +164,10 @@ def bulk(d: Decoder) -> Step:
 
 def _copy_stretch(to: Port, source: Port, size: Reader, type: Type, delivery: _Delivery) -> Step:
     def step(group: Group) -> None:
+        if group.batch.shortcuts:
+            far = source if source.space == "global" else to
+            if delivery.sketch(group, to.instruction, outlines.stretches(group, far, size)):
+                return
         for issuer in _issuers(group, to.instruction):
             offsets = issuer.stretch(issuer.value(size(group)))
             origin = issuer.side(source, offsets, CHUNK)
@@ -149,6 +178,10 @@ def _copy_stretch(to: Port, source: Port, size: Reader, type: Type, delivery: _D
 
 def _copy_box(tile: Port, map_port: Port, coordinates: list[Reader], delivery: _Delivery) -> Step:
     def step(group: Group) -> None:
+        if group.batch.shortcuts:
+            boxes = outlines.boxes(group, map_port, coordinates)
+            if delivery.sketch(group, tile.instruction, boxes):
+                return
         for issuer in _issuers(group, tile.instruction):
             corner = [issuer.value(read(group)) for read in coordinates]
             box = Box.at(issuer, map_port, corner, writes=not tile.writes)

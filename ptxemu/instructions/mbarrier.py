@@ -7,9 +7,9 @@ import numpy as np
 
 from ptxemu.datatypes import PRED, U32, U64, WARP, Array, uniform
 from ptxemu.instructions.memory import take_space
-from ptxemu.machine.access import Port
+from ptxemu.machine.access import Part, Port
 from ptxemu.machine.group import Group
-from ptxemu.machine.mbarriers import COUNT, PHASE, fresh_words, places_of
+from ptxemu.machine.mbarriers import COUNT, PHASE, Place, fresh_words, places_of
 from ptxemu.program.decoder import Decoder
 from ptxemu.program.instruction import Reader, Step
 from ptxemu.program.table import opcode
@@ -30,7 +30,12 @@ def _port(d: Decoder, kind: str) -> Port:
 def _update(group: Group, port: Port, arrivals: Array, nbytes: Array, drops: bool = False) -> Array:
     """Each thread's view of the word before its turn."""
     batch, found = group.batch, np.zeros((1, 1, 1), np.uint64)
+    if batch.shortcuts and batch.shortcuts.unwaited:
+        return found
     for part in port.open(group):
+        if batch.shortcuts:
+            found = found | _update_at_once(group, part, arrivals, nbytes, drops)
+            continue
         mask, words, last = part.pattern.mask, [], None
         counts = (mask.pick(each).tolist() for each in (arrivals, nbytes))
         for position, place, count, announced in zip(
@@ -45,6 +50,21 @@ def _update(group: Group, port: Port, arrivals: Array, nbytes: Array, drops: boo
             words.append(batch.mbarriers.update(place, count, announced, drops))
         found = found | mask.spread(np.array(words, np.uint64))
     return found
+
+
+def _update_at_once(group: Group, part: Part, arrivals: Array, nbytes: Array, drops: bool) -> Array:
+    """All the threads at one mbarrier take a single turn."""
+    region, mask = part.region, part.pattern.mask
+    items, which = part.pattern.memo(
+        ("mbarriers", region.stride),
+        lambda pattern: np.unique(pattern.active_indices(region, 8), return_inverse=True),
+    )
+    counts = (np.bincount(which, mask.pick(each)).astype(int) for each in (arrivals, nbytes))
+    words = [
+        group.batch.mbarriers.update(Place(region, *divmod(start, region.stride)), *given, drops)
+        for start, *given in np.column_stack([items * 8 + part.offset, *counts]).tolist()
+    ]
+    return mask.spread(np.array(words, np.uint64)[which])
 
 
 @opcode("mbarrier")
@@ -88,8 +108,9 @@ def _wait(d: Decoder) -> Step:
     del d.operands[:1]  # how long `try_wait` may sleep
 
     def step(group: Group) -> None:
-        result = uniform(False, bool)
-        for part in port.open(group):
+        unwaited = bool(group.batch.shortcuts and group.batch.shortcuts.unwaited)
+        result = uniform(unwaited, bool)
+        for part in () if unwaited else port.open(group):
             mask = part.pattern.mask
             over = part.read(8) >> PHASE != (read(group) >> shift) & 1
             result = np.where(mask.bits, over, result)

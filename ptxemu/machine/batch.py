@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,7 +26,17 @@ if TYPE_CHECKING:
     from ptxemu.undefined.tracker import Tracker
 
 
+@dataclass
+class Shortcuts:
+    """What a sample of a Hopper kernel leaves out. It never makes a bulk store."""
+
+    dry: bool  # no wgmma multiplies, and no bulk copy moves data
+    unwaited: bool = False  # mbarriers count nothing, and every wait at one passes
+
+
 class Batch:
+    shortcuts: Shortcuts | None = None
+
     # While a scheduler runs it:
     undefined: Tracker
     mbarriers: Mbarriers

@@ -85,6 +85,7 @@ class Mbarriers:
         self._seen: dict[Place, int] = {}  # and how many when a wait last passed it
         self._waits: list[_Wait] = []  # since the scheduler last ran out of work
         self._idle_turns = 0
+        self.strict = batch.launch.program.is_hopper and not batch.shortcuts
 
     def counts(self, place: Place) -> Counts:
         return Counts.of(int(_word(place)[0]))
@@ -120,7 +121,7 @@ class Mbarriers:
         mask = part.pattern.mask
         if failed := mask.where(~over):
             self._waits.append(_Wait(group.blame(instruction), part, failed))
-        if self._batch.launch.program.is_hopper:
+        if self.strict:
             outcomes = zip(places_of(part), mask.pick(over).tolist(), strict=True)
             for (place, passes), at in dict(
                 zip(outcomes, mask.positions.tolist(), strict=True)
@@ -159,7 +160,7 @@ class Mbarriers:
             ):
                 if fails and place.block // size == cluster:
                     stuck.setdefault(place, (batch.thread_at(position), wait.instruction))
-        for place, (thread, instruction) in stuck.items() if batch.launch.program.is_hopper else ():
+        for place, (thread, instruction) in stuck.items() if self.strict else ():
             if (ahead := self.phases[place] - self._seen[place]) > 1:
                 message = (
                     f"waits at {place.name}, which has run {ahead} phases ahead of those who wait "

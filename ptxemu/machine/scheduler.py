@@ -29,7 +29,7 @@ class Scheduler:
     def run(self) -> None:
         batch, observers = self.batch, self.batch.observers
         batch.undefined = tracker = Tracker(batch)
-        batch.observers = [*observers, tracker]
+        batch.observers = observers if batch.shortcuts else [*observers, tracker]
         batch.mbarriers, batch.cluster_barrier = Mbarriers(batch), ClusterBarrier(batch)
         try:
             self._run()
@@ -46,7 +46,8 @@ class Scheduler:
 
     def _run(self) -> None:
         kernel = self.batch.launch.program.entry
-        entry, unset = kernel.nodes[0], self.batch.undefined.unset(kernel)
+        entry = kernel.nodes[0]
+        unset = {} if self.batch.shortcuts else self.batch.undefined.unset(kernel)
         group = Group(self.batch, entry, self.batch.alive, fresh_registers(entry), undefined=unset)
         self._send(group, entry)
         while self.ready or self._wake():
@@ -78,6 +79,8 @@ class Scheduler:
         if undefined:
             tracker.before_end(group)
         action = node.end and node.end.action
+        if (cuts := self.batch.shortcuts) and cuts.dry and node.end and node.end.name == "wgmma":
+            action = None
         if isinstance(action, Collective):
             self._release([group], collectives.run_if_ready(group))
         elif isinstance(action, Barrier):

@@ -13,16 +13,18 @@ import numpy as np
 
 from ptxemu.datatypes import Array
 from ptxemu.model.sampling import Sample, first_instruction
+from ptxemu.model.script import only_polls
 from ptxemu.program.flow import Node, build_graph
 from ptxemu.program.instruction import Branch, Instruction, Return
 from ptxemu.program.linker import Program
 
 # The assembler never moves these out of their branch, unless under a predicate.
 ANCHORS = {"LDG", "STG", "LDS", "STS", "LD", "ST", "LDSM", "LDGSTS", "SHFL", "BAR", "HMMA"}
-ANCHORS |= {"ATOM", "ATOMG", "ATOMS", "RED", "REDG"}
+ANCHORS |= {"ATOM", "ATOMG", "ATOMS", "RED", "REDG", "HGMMA", "IGMMA", "QGMMA"}
 # One of these for each of those, so their number tells how far a loop was unrolled.
 PLAIN_SASS = {"FFMA", "FADD", "FMUL", "DFMA", "DADD", "DMUL", "HFMA2", "LDG", "STG", "SHFL", "BAR"}
-PLAIN_PTX = {"fma", "add", "sub", "mul", "ld", "st", "shfl", "bar", "barrier"}
+PLAIN_SASS |= {"HGMMA", "IGMMA", "QGMMA", "UTMALDG"}
+PLAIN_PTX = {"wgmma", "cp", "fma", "add", "sub", "mul", "ld", "st", "shfl", "bar", "barrier"}
 TOP = -1  # in place of a loop, for code that is in none
 
 
@@ -60,6 +62,8 @@ class Code:
         loop_of, loops = [TOP] * len(program.instructions), []
         for routine in program.routines.values():
             for loop in (node.closes for node in reversed(routine.nodes) if node.closes):
+                if only_polls(loop):
+                    continue
                 first = first_instruction(loop)  # outer loops come first
                 loops.append((first, loop_of[first]))
                 for instruction in (i for node in loop.nodes for i in node.instructions):

@@ -12,6 +12,15 @@ _STORES = ("st", "red", "atom", "cp", "wmma.store")
 MEMORY = "what the block has stored for itself"
 
 
+def needs_data(program: Program) -> bool:
+    """Whether what a bulk copy brings, or what a wgmma makes, can change an address or a branch."""
+    return steers(program, {i.number for i in program.instructions if _brings_data(i.opcode)})
+
+
+def _brings_data(opcode: str) -> bool:
+    return opcode.startswith("wgmma.mma") or ("bulk" in opcode and "mbarrier" in opcode)
+
+
 def steers(program: Program, loads: Collection[int]) -> bool:
     """`loads` are numbers of instructions. The order of the code is ignored, which errs on the side
     of yes. Shared memory, local memory and the parameters of calls count as one variable."""
@@ -27,8 +36,8 @@ def steers(program: Program, loads: Collection[int]) -> bool:
         if statement.guard and (addresses or opcode.startswith(("bra", "ret", "exit", "call"))):
             steering.add(statement.guard.lstrip("!"))
         made = values.pop(0) if values and not operands[0].startswith("[") else set()
-        used = set().union(*values)
-        if addresses and (".global" not in opcode or opcode.startswith("cp")):
+        used, counts = set().union(*values), opcode.startswith("mbarrier")
+        if addresses and (".global" not in opcode or opcode.startswith("cp")) and not counts:
             if opcode.startswith(_STORES):
                 made = made | {MEMORY}
             elif not (opcode.startswith("ld.param") and program.kernel.name in addresses[0]):

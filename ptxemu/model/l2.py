@@ -6,6 +6,7 @@ import numpy as np
 
 from ptxemu.costs import SECTOR, WORD
 from ptxemu.datatypes import WARP, Array
+from ptxemu.model import hopper
 from ptxemu.model.card import Card
 from ptxemu.model.requests import LINE
 from ptxemu.model.reuse import Stream, evicted, missed
@@ -13,7 +14,7 @@ from ptxemu.model.sampling import Touch
 from ptxemu.model.work import Work, width_of
 
 NAME, LINK = "L2", "link to L2"
-PAST_L1 = (".cg", ".cv", ".volatile", ".relaxed", ".acquire")
+PAST_L1 = (".cg", ".cv", ".volatile", ".relaxed", ".acquire", ".bulk")
 
 
 @dataclass
@@ -66,6 +67,8 @@ def demand(work: Work, missing: Misses, card: Card) -> dict[str, Array]:
     units = {NAME: np.zeros(len(work.runs)), LINK: np.zeros(len(work.runs))}
     for number, op in enumerate(work.code.ops):
         writes = op.name in ("STG", "ST", "STL")
+        if "shared" in work.shares[number]:  # another block's is reached over the link too
+            units[LINK][number] = work.requests(number, "shared").remote / hopper.REMOTE_BYTES
         if op.name in ("LDL", "STL"):
             asked = work.requests(number, "local")
             lines = asked.lines or work.runs[number] * width_of(op) / WORD

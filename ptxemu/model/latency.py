@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptxemu.datatypes import Array
+from ptxemu.model import hopper
 from ptxemu.model.card import Card, along
 from ptxemu.model.code import Op, Stretch
 from ptxemu.model.pipes import PIPE_OF
@@ -19,6 +20,8 @@ ISSUING, ARITHMETIC, BARRIER = "issuing", "earlier results", "barriers"
 GLOBAL, SHARED = "global memory", "shared memory"
 SCATTERED = 8  # lines in one request
 WARM_UP_TURNS = 3  # after which a loop is taken to have found its pace
+
+Waits = dict[tuple[str, int], float]  # a cause and a PTX instruction -> cycles
 
 
 @dataclass
@@ -50,8 +53,11 @@ class Walk:
         units: dict[str, Array],
         journey: Journey,
         queues: tuple[float, float],
+        warp: tuple[int, int] | None = None,
     ) -> None:
-        """`queues` are the cycles that a load spends in line for L2 and for DRAM."""
+        """`queues` are the cycles that a load spends in line for L2 and for DRAM. With `warp`, a
+        block of the sample and a warp of it, that one is followed, and waits for no copy."""
+        self.awaits_copies = warp is None
         self.work, self.card, self.journey, self.queues = work, card, journey, queues
         self.waits: dict[tuple[str, int], float] = defaultdict(float)
         self.uses = [
@@ -61,6 +67,8 @@ class Walk:
         spread = work.sample.spread
         length = sum(len(leaf.ops) * leaf.runs[:spread] for leaf in work.kernel.leaves())
         self.slowest = np.arange(spread), np.argmax(length, axis=1)
+        if warp:
+            self.slowest = np.array(warp[:1]), np.array(warp[1:])
         self.now = 0.0  # for the first warp
         self.lag = 0.0  # of the last warp, which finds the others in each unit before it
         self.free: dict[str, float] = defaultdict(float)  # when a unit has served the whole block
@@ -74,6 +82,12 @@ class Walk:
     @property
     def cycles(self) -> float:
         return sum(self.waits.values())
+
+    def by_source(self) -> Waits:
+        waits: Waits = defaultdict(float)
+        for (cause, number), cycles in self.waits.items():
+            waits[cause, self.work.code.ops[number].source or 0] += cycles
+        return waits
 
     def _runs(self, stretch: Stretch) -> float:
         return float(stretch.runs[self.slowest].mean())
@@ -115,11 +129,14 @@ class Walk:
                 self.lag += late
                 self.waits[unit, number] += late * weight
         if op.name == "LDGSTS":
-            self.copies = self._result(op, number, share)
+            self.copies = self._result(op, number, share) if self.awaits_copies else self.copies
         elif op.sets is not None:
             made = self.copies if op.name == "LDGDEPBAR" else self._result(op, number, share)
             self.boards[op.sets].append(made)
-        if op.name == "BAR":
+        if op.name == "UCGABAR_WAIT":
+            self._catch_up(share, weight)
+            self._pass(share * hopper.CLUSTER_BARRIER, BARRIER, number, weight)
+        elif op.name == "BAR":
             self._catch_up(share, weight)
             self._pass(share * along(self.card.barrier, 1), BARRIER, number, weight)
         self._pass(share, ISSUING, number, weight)
@@ -153,6 +170,8 @@ class Walk:
             asked = self.work.requests(number, "shared")
             rounds = max(asked.rounds, asked.rivals) / max(asked.count, 1e-9)
             cause, cycles = SHARED, card.shared_retry_latency * rounds
+        elif self.work.requests(number, "shared").remote:
+            cause, cycles = SHARED, hopper.REMOTE_LATENCY
         elif op.name in ("LDS", "LDSM", "ATOMS", "SHFL", "LD"):
             cause, cycles = SHARED, card.shared_latency
         elif op.name in PIPE_OF:

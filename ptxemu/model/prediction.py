@@ -13,8 +13,10 @@ import numpy as np
 
 from ptxemu.costs import SECTOR
 from ptxemu.datatypes import WARP, Array
-from ptxemu.model import atomics, dram, l1, l2, latency, pipes, waves
+from ptxemu.model import atomics, dram, hopper, l1, l2, latency, pipes, waves
 from ptxemu.model.card import Card, along
+from ptxemu.model.latency import Waits
+from ptxemu.model.pipeline import TENSOR, Pipeline
 from ptxemu.model.reuse import Stream, missed
 from ptxemu.model.work import Work, width_of
 
@@ -47,7 +49,7 @@ def predict(
     """An SM holds `resident` blocks, with `shared_bytes` each. `warm` is None for a first launch;
     for a later one it has the addresses of the tensors that are still in L2."""
     sample = work.sample
-    per_sm = math.ceil(sample.grid_blocks / card.sms)
+    per_sm = math.ceil(sample.grid_blocks / hopper.sms_reached(card, sample.cluster, resident))
     resident = min(resident, per_sm)
 
     sectors = Stream.of(
@@ -77,30 +79,53 @@ def predict(
     mixed = 2 * min(traffic.read, traffic.written) / max(traffic.read + traffic.written, 1)
     dram_queue = card.dram_queue + mixed * (card.dram_queue_mixed - card.dram_queue)
 
-    def attempt(time: float) -> tuple[float, latency.Walk]:
-        """How long the SMs take, if L2 and DRAM are as busy as they would be in `time`."""
-        queues = (
-            _queue(card.l2_queue, busy[l2.NAME], time),
-            _queue(dram_queue, busy[dram.NAME], time),
-        )
-        walk = latency.Walk(work, card, units, journey, queues)
-        together = waves.sm_time(walk.cycles + change, demands, per_sm, resident) - change
-        return max(together, walk.cycles * sample.unevenness) * slowdown + closing, walk
+    def queues(time: float) -> tuple[float, float]:
+        """If L2 and DRAM are as busy as they would be in `time`."""
+        return _queue(card.l2_queue, busy[l2.NAME], time), _queue(dram_queue, busy[dram.NAME], time)
 
-    floor = max(busy.values()) * 1.001
-    low, (high, walk) = floor, attempt(floor)
-    while high > 1.005 * low:
-        middle = math.sqrt(low * high)
-        time, walk = attempt(middle)
-        low, high = (middle, min(high, time)) if time > middle else (max(low, time), middle)
-    time = max(low, high)
+    def attempt(time: float) -> tuple[float, Waits]:
+        walk = latency.Walk(work, card, units, journey, queues(time))
+        together = waves.sm_time(walk.cycles + change, demands, per_sm, resident) - change
+        return max(together, walk.cycles * sample.unevenness) * slowdown + closing, walk.by_source()
+
+    if sample.script:
+        pipeline = Pipeline(work, card, traffic, one_wave=per_sm == resident)
+        share = sample.grid_blocks / card.sms / per_sm  # of the card that is at work
+        plain = {unit: _as_array(work, costs[unit]) for unit in (*units, l2.NAME)}
+        moved = _as_array(work, traffic.by_instruction)
+        plain[dram.NAME] = moved * busy[dram.NAME] / max(moved.sum() * per_sm * share, 1e-9)
+        extra = pipeline.demand()
+        for unit, cycles in extra.items():
+            costs[unit] = dict(enumerate(cycles + plain.get(unit, 0)))
+        busy[l2.NAME] += extra.pop(l2.NAME, np.zeros(1)).sum() * per_sm * share
+        inside = {u: sum(costs[u].values()) * per_sm for u in {*units, *extra}}
+        multiplying = extra[TENSOR].sum() * per_sm * share if TENSOR in extra else 0.0
+        time = cycles = max((busy | inside).values()) * 1.25
+        base = slowdown
+        for _ in range(2):
+            slowdown = max(base, 1 + hopper.WGMMA_SLOWDOWN * multiplying / cycles)
+            far = dict.fromkeys((l2.NAME, dram.NAME), share / slowdown)
+            walking = units, journey, queues(max(time, 1.25 * max(busy.values())))
+            cycles, waited = pipeline.time(plain, far, walking, (per_sm, resident), slowdown)
+            slowdown = max(base, 1 + hopper.WGMMA_SLOWDOWN * multiplying / cycles)
+            time = cycles * slowdown + closing
+        busy |= {unit: cycles * slowdown for unit, cycles in inside.items()}
+        time = max(time, *busy.values())
+        waited = {key: cycles * slowdown for key, cycles in waited.items()}
+    else:
+        floor = max(busy.values()) * 1.001
+        low, (high, waited) = floor, attempt(floor)
+        while high > 1.005 * low:
+            middle = math.sqrt(low * high)
+            time, waited = attempt(middle)
+            low, high = (middle, min(high, time)) if time > middle else (max(low, time), middle)
+        time = max(low, high)
 
     waits: dict[str, float] = defaultdict(float)
-    waiting = np.zeros(len(work.runs))
-    for (cause, number), cycles in walk.waits.items():
+    costs[LATENCY] = defaultdict(float)
+    for (cause, number), cycles in waited.items():
         waits[cause] += cycles
-        waiting[number] += cycles
-    costs[LATENCY] = _by_source(work, waiting)
+        costs[LATENCY][number] += cycles
     if per_sm > resident:
         waits[CHANGE] = change
     # The rest of a block's life is spent behind other blocks, at the busiest unit.
@@ -130,6 +155,12 @@ def _by_source(work: Work, cycles: Array) -> dict[int, float]:
         if op.source is not None:
             totals[op.source] += spent
     return totals
+
+
+def _as_array(work: Work, by_source: dict[int, float]) -> Array:
+    values = np.zeros(len(work.code.opcodes))
+    values[list(by_source)] = list(by_source.values())
+    return values
 
 
 def _add_local_traffic(

@@ -27,6 +27,7 @@ class Requests:
     words: float = 0.0  # distinct addresses
     rounds: float = 0.0  # turns of the banks, if lanes on one word cannot share a turn
     rivals: float = 0.0  # lanes of the whole block on its most wanted word
+    remote: float = 0.0  # bytes in the shared memory of the cluster's other blocks
 
     def add(self, other: "Requests", times: float) -> None:
         for field in fields(self):
@@ -94,6 +95,10 @@ def _measure(
     if space == "shared":
         op = {"matrix": "ldmatrix", "load": "load"}.get(kind, "store")
         found.wavefronts, found.ideal = (n.sum() for n in costs.count_wavefronts(rows, width, op))
+        if pattern.owners is not None:
+            abroad = pattern.owners != np.arange(pattern.mask.shape[0]).reshape(-1, 1, 1)
+            abroad = np.broadcast_to(abroad, pattern.mask.shape)[:blocks]
+            found.remote = np.count_nonzero(abroad & (lanes >= 0)) * width
     else:
         found.sectors, found.ideal = (n.sum() for n in costs.count_sectors(rows, width))
         found.lines = distinct(rows // LINE).sum()

@@ -14,13 +14,18 @@ from ptxemu.datatypes import WARP, Array
 from ptxemu.errors import Dim3, KernelError
 from ptxemu.launching import Launch
 from ptxemu.machine.access import Access
-from ptxemu.machine.batch import Batch
+from ptxemu.machine.batch import Batch, Shortcuts
 from ptxemu.machine.masks import Mask
+from ptxemu.machine.outlines import Bulk
 from ptxemu.machine.patterns import Pattern
-from ptxemu.machine.regions import GLOBAL_WINDOW
+from ptxemu.machine.regions import GLOBAL_WINDOW, Region
+from ptxemu.model import boxes
+from ptxemu.model.dependence import needs_data
+from ptxemu.model.script import Script, is_asynchronous, only_polls
 from ptxemu.model.skipping import Log, OutOfTime, Skipper
 from ptxemu.observers.observer import Observer
 from ptxemu.program.flow import Loop, Node
+from ptxemu.program.instruction import Instruction
 
 FIRST_THREADS, FIRST_BLOCKS = 2048, (4, 8)
 MOST_THREADS, MOST_BLOCKS = 1 << 15, 128  # when blocks turn out to differ
@@ -29,6 +34,7 @@ ALIKE = 1.1  # the most work of a block over the mean
 SECONDS = 8.0  # of CPU time, for one launch
 MOST_TOUCHES, MOST_ADDRESSES = 100_000, 1 << 27
 ACCESS_EFFORT, MATRIX_EFFORT = 8, 16  # in plain instructions
+EFFORT_IN_STEP = 24_000  # for which the warps of an asynchronous kernel do wait for each other
 
 
 class Touch(NamedTuple):
@@ -72,6 +78,8 @@ class Sample:
     whole: bool  # False if time ran out before the blocks ended
     effort: float
     guessed: bool  # that a loop which data can end early runs to its bound
+    cluster: int = 1  # blocks
+    script: Script | None = None  # of a kernel with bulk copies or wgmma
 
     @property
     def warps(self) -> int:
@@ -107,6 +115,7 @@ def take_sample(launch: Launch, tick: Callable[[], None] = lambda: None) -> Samp
     work = sample.work
     if (
         sample.whole
+        and not sample.script
         and work.max() > ALIKE * work.min()
         and sample.spread < min(more, launch.blocks)
     ):
@@ -118,21 +127,33 @@ def take_sample(launch: Launch, tick: Callable[[], None] = lambda: None) -> Samp
 def _try(
     launch: Launch, count: int, deadline: float, tick: Callable[[], None], skips: bool = True
 ) -> Sample:
-    blocks, spread, neighbours = choose_blocks(launch.grid, count)
+    blocks, spread, neighbours = _choose_clusters(launch, count)
     sampler = _Sampler(launch, Skipper(Log(), deadline, skips, tick))
     try:
-        launch.run([sampler], batches=[cast(range, blocks)], replay=True)
+        launch.run(
+            [sampler, *filter(None, [sampler.script])], batches=[cast(range, blocks)], replay=True
+        )
         whole = True
     except OutOfTime:
         whole = False
     except KernelError:
-        if not sampler.skipper.skipped:
+        if not (sampler.skipper.skipped or (sampler.shortcuts and sampler.shortcuts.unwaited)):
             raise
         sampler.undo()  # the fault may be the skip's and not the kernel's
         return _try(launch, count, deadline, tick, skips=False)
     finally:
         sampler.undo()
     return sampler.sample(blocks, spread, neighbours, whole)
+
+
+def _choose_clusters(launch: Launch, count: int) -> tuple[list[int], int, dict[int, int]]:
+    """As `choose_blocks`, but a block cannot run without the rest of its cluster."""
+    size = launch.cluster_size
+    x, y, z = (blocks // each for blocks, each in zip(launch.grid, launch.cluster, strict=True))
+    clusters, spread, near = choose_blocks((x, y, z), max(count // size, min(count, 2)))
+    blocks = [cluster * size + rank for cluster in clusters for rank in range(size)]
+    fellows = {1: 1} if size > 1 else {}
+    return blocks, spread * size, fellows | {at * size: away * size for at, away in near.items()}
 
 
 def choose_blocks(grid: Dim3, count: int) -> tuple[list[int], int, dict[int, int]]:
@@ -172,6 +193,12 @@ class _Sampler(Observer):
         self.overwritten: list[tuple[Array, Array, Array]] = []
         self.efforts: dict[Node, int] = {}
         self.enters: dict[Node, list[Loop]] = defaultdict(list)
+        self.shortcuts: Shortcuts | None = None
+        self.script: Script | None = None
+        self.may_skip, self.patterns = skipper.skips, boxes.Patterns()
+        if is_asynchronous(launch.program):
+            self.shortcuts = Shortcuts(dry=not needs_data(launch.program))
+            self.script, skipper.skips = Script(launch.program, self.shortcuts), False
         for routine in launch.program.routines.values():
             for node in routine.nodes:
                 self.efforts[node] = sum(
@@ -184,7 +211,7 @@ class _Sampler(Observer):
 
     def on_batch(self, batch: Batch) -> None:
         super().on_batch(batch)
-        batch.watchdog = self.skipper
+        batch.watchdog, batch.shortcuts = self.skipper, self.shortcuts
 
     def on_node(self, node: Node, mask: Mask) -> None:
         for loop in self.enters.get(node, ()):
@@ -192,10 +219,34 @@ class _Sampler(Observer):
         if node.instructions:
             self.log.effort += self.efforts[node]
             self.nodes.append((self.log.add(node.instructions[0].number), node, mask))
+        # Warps that skip turns cannot keep in step, so from here on none waits for another.
+        cuts = self.shortcuts
+        if cuts and cuts.dry and self.may_skip and self.log.effort > EFFORT_IN_STEP:
+            cuts.unwaited = self.skipper.skips = True
+
+    def on_bulk(self, instruction: Instruction, mask: Mask, copies: list[Bulk]) -> None:
+        log, region = self.log, copies[0].outline.region
+        log.effort += ACCESS_EFFORT
+        if region.space != "global" or not (found := self.patterns.find(mask, copies)):
+            return
+        if len(self.touches) > MOST_TOUCHES or self.patterns.bytes > boxes.MOST_BYTES:
+            raise OutOfTime
+        kind = "load" if copies[0].barriers else "store"
+        touch = Touch(instruction.number, kind, "global", boxes.WIDTH, *found, log.clock, 1.0)
+        self.touches.append((log.add(instruction.number), touch))
+        log.clock += 1
+        for copy in copies:
+            self._note(copy.outline.region)
+
+    def _note(self, region: Region) -> None:
+        if (window := region.base // GLOBAL_WINDOW) not in self.tensors:
+            self.tensors[window] = Tensor(region.name, region.data.ctypes.data, region.size)
 
     def on_access(self, access: Access) -> None:
         port, log = access.port, self.log
         if access.space == "param" or port.space == "param":
+            return
+        if self.script and "mbarrier" in port.instruction.opcode:
             return
         if len(self.touches) > min(MOST_TOUCHES, MOST_ADDRESSES / access.pattern.mask.table.size):
             raise OutOfTime
@@ -209,9 +260,7 @@ class _Sampler(Observer):
             return
         log.clock += 1
         for part in access.parts:
-            region = part.region
-            if (window := region.base // GLOBAL_WINDOW) not in self.tensors:
-                self.tensors[window] = Tensor(region.name, region.data.ctypes.data, region.size)
+            self._note(region := part.region)
             if port.writes:
                 items = part.items(port.width)
                 indices = part.pattern.active_indices(region, port.width)
@@ -234,7 +283,11 @@ class _Sampler(Observer):
         runs = np.zeros((len(launch.program.instructions), *shape))
         for node, count in by_node.items():
             runs[[i.number for i in node.instructions]] = count
+        for loop in filter(only_polls, {loop for _, loop, _ in self.skipper.turned}):
+            inside = [i.number for node in loop.nodes for i in node.instructions]
+            runs[inside] = np.maximum(runs[inside] - turns.pop(first_instruction(loop)), 0)
         touches = [touch._replace(weight=weights[event]) for event, touch in self.touches]
         threads, how = launch.threads_per_block, (whole, self.log.effort, self.skipper.guessed)
         what = runs, dict(turns), touches, self.tensors
-        return Sample(launch.grid, threads, blocks, spread, near, *what, *how)
+        hopper = launch.cluster_size, self.script
+        return Sample(launch.grid, threads, blocks, spread, near, *what, *how, *hopper)

@@ -1,0 +1,50 @@
+"""Bulk copies as the rest of the model knows accesses: as if lanes had moved 16 bytes each."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from ptxemu.datatypes import WARP, Array
+from ptxemu.machine.masks import Mask, MaskTable
+from ptxemu.machine.outlines import Axes, Bulk
+from ptxemu.machine.patterns import Pattern
+
+WIDTH = 16
+MOST_BYTES = 1 << 28  # that one block copies in the turns that are run
+
+
+class Patterns:
+    """A loop copies boxes of the same shapes, the same distances apart, so each is made once."""
+
+    def __init__(self) -> None:
+        self._made: dict[Hashable, Pattern | None] = {}
+        self.bytes = 0
+
+    def find(self, mask: Mask, copies: list[Bulk]) -> tuple[Pattern, int] | None:
+        """The pattern of one instruction's copies and its lowest address, unless all are empty."""
+        outlines = [copy.outline for copy in copies]
+        starts = [outline.region.base + outline.start for outline in outlines]
+        lowest = min(starts)
+        shapes = tuple((at - lowest, o.axes) for at, o in zip(starts, outlines, strict=True))
+        if (key := (mask.key, shapes)) not in self._made:
+            self._made[key] = _pattern(mask, shapes)
+        self.bytes += outlines[0].nbytes
+        pattern = self._made[key]
+        return pattern and (pattern, lowest)
+
+
+def _pattern(mask: Mask, shapes: tuple[tuple[int, Axes], ...]) -> Pattern | None:
+    blocks, warps, _ = mask.shape
+    parts: list[list[Array]] = [[np.empty(0, np.int64)] for _ in range(blocks)]
+    for position, (start, ((count, size), *outer)) in zip(mask.positions, shapes, strict=True):
+        offsets = start + np.arange(0, count * size, WIDTH)
+        for rows, stride in outer:
+            offsets = (np.arange(rows)[:, None] * stride + offsets).reshape(-1)
+        parts[position // (warps * WARP)].append(offsets)
+    each = [np.concatenate(part) for part in parts]
+    distances = np.full((blocks, -(-max(map(len, each)) // WARP) * WARP), -1)
+    for row, offsets in zip(distances, each, strict=True):
+        row[: len(offsets)] = offsets
+    distances = distances.reshape(blocks, distances.shape[1] // WARP, WARP)
+    lanes = MaskTable((blocks, distances.shape[1], WARP)).find(distances >= 0)
+    return lanes and Pattern(distances, int(distances.max()), lanes)
