@@ -200,6 +200,8 @@ def _copy_box(tile: Port, map_port: Port, coordinates: list[Reader], delivery: _
 
 def group_step(kind: str, pending: int | None) -> Step:
     """Commit a group, or wait until at most `pending` groups are under way."""
+    if pending is not None and pending < 0:  # ptxas takes it for a count that is never reached
+        pending = 63
 
     def step(group: Group) -> None:
         for observer in group.batch.observers:

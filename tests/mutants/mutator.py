@@ -72,7 +72,8 @@ def mutants(code):
             add("constant", *match.span(), str(value))
     for match in re.finditer(STEP, bare):
         add("dropped", *match.span(1), ";" if is_cuda(code) else "pass")
-    return list(found.values())
+    # NVRTC's assembler crashes, and the process with it, on an mbarrier with a constant count of 0.
+    return [mutant for mutant in found.values() if ".init(0)" not in mutant.code]
 
 
 def _without_prose(code):

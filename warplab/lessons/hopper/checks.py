@@ -56,19 +56,28 @@ def descriptor(lib: Any) -> str:
         t.count("wgmma.mma_async") and not len(t.where(space="shared", opcode="st")),
         "The product is right, but wgmma must read the tiles where TMA left them.",
     )
+    require(t.count("wgmma.fence"), "Keep `wgmma_begin()`: a card needs it before the first wgmma.")
     return "wgmma reads both tiles just as TMA wrote them."
 
 
 @exercise(f"{LESSON}/deadlock")
 def deadlock(lib: Any) -> str:
     kernel = kernel_of(lib, "tall_matmul")
-    for tiles, steps in [(1, 1), (1, 5), (2, 4), (2, 3), (3, 2), (5, 1)]:
+    for tiles, steps in [(1, 1), (1, 5), (2, 4), (2, 3), (3, 2), (9, 1)]:
         a, b = quarters(64 * tiles, 64 * steps, most=1), quarters(64 * steps, 64, most=1)
         arguments = TensorMap(a.half(), (64, 64)), TensorMap(b.half(), (64, 64)), tiles, steps
         case = f"With tiles = {tiles} and steps = {steps}"
         t = launch_for((a @ b).half(), kernel, 1, 160, *arguments, case=case, **EXACTLY)
+        ring = Ring(t.events)
+        for gate, ends in ring.completed.items():
+            laps = sum(move.verb == "fill" and move.stage == gate.stage for move in ring.moves)
+            require(
+                len(ends) <= laps,
+                f"{case}, it is right by luck: `{gate.name}` completes {len(ends)} phases, where "
+                f"{laps} would be one for each lap. More threads arrive there than it counts.",
+            )
         require(
-            Ring(t.events).lead >= min(2, tiles * steps),
+            ring.lead >= min(2, tiles * steps),
             f"{case}, it is right, but two stages are never full at once. Let the producer run "
             "ahead, into the next tile too.",
         )
@@ -81,10 +90,12 @@ def store(lib: Any) -> str:
     for boxes in (1, 2, 5):
         x, out = torch.randn(16 * boxes, 64), unwritten(16 * boxes + 16, 64)
         case = f"With boxes = {boxes}"
-        with traced(case, {"x": x}, 64):
+        with traced(case, {"x": x}, 64) as t:
             kernel[1, 64](TensorMap(out, (16, 64), swizzle=0), x, boxes)
         require_close(out[:-16], 2 * x, case, **EXACTLY)
         require(out[-16:].isnan().all(), f"{case}, the kernel stores a box too many.")
+        stores = sum(event.kind == "drain" for event in t.events)
+        require(stores == boxes, f"{case}, TMA is given {stores} stores. Order one for each box.")
     return "TMA sees every store, and has left the tray before anyone needs it."
 
 
