@@ -95,7 +95,7 @@ LESSONS = {
             "effects.ladder_picture(": "no difference",
             '"hopper-final"': "no difference",
             "def tune(": "no difference",
-            "def one_row_many_sms(": "no difference",
+            "def one_row_many_sms(": "Your edit",
         },
     ),
 }

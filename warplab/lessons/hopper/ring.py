@@ -38,7 +38,7 @@ LOOKS = {
 }
 NOT_TIME = (
     "Left to right is order, not time: the emulator runs each side until it must wait. A GPU may "
-    "take any order that the barriers allow, and the check for races allows for that."
+    "take any order that the barriers allow, and races are looked for with that in mind."
 )
 _CENTRED: dict[str, Any] = {"ha": "center", "va": "center", "size": 7.5, "in_layout": False}
 

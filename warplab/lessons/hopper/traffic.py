@@ -18,7 +18,9 @@ def counts_table(runs: Mapping[str, Callable[[], Result]]) -> Table:
         ordered = sum(len(e.span) for e in t.events if e.kind == "fill" and e.block == 0)
         steps = sum(len(ends) for gate, ends in Ring(t.events).completed.items() if gate.is_full)
         counts = t.instructions, t.shared_wavefronts, t.stores.global_sectors
-        rows.append([name, "✓" if result.ok else "✗ FAIL", *counts, ordered // max(steps, 1) // 1024])
+        rows.append(
+            [name, "✓" if result.ok else "✗ FAIL", *counts, ordered // max(steps, 1) // 1024]
+        )
     note = (
         "Counted on the emulator. Wavefronts and sectors are those of the threads' own accesses, "
         "not of TMA or wgmma. Instructions include the polling of barriers. The last column is "
