@@ -142,11 +142,12 @@ def _draw_stalls(
         axes.plot([stall.start, count if stall.end is None else stall.end], [y, y], ":", color=INK)
         if stall.end is None and fault and fault.kind == "barrier":
             _mark(axes, y, count, right, f"waits for phase {stall.phase}\nof {stall.gate.name}")
-            hatched = {"fill": False, "hatch": WASTED_HATCH, "ec": WASTED, "lw": 1}
+            hatched: dict[str, Any] = {"fill": False, "hatch": WASTED_HATCH, "ec": WASTED, "lw": 1}
             axes.barh(rows[stall.gate], right - count - 1, 0.85, count + 1, **hatched)
-    if fault and fault.kind != "barrier" and fault.thread and fault.block == (0, 0, 0):
-        if (actor := Actor.of(0, fault.thread[0] // WARP)) in rows:
-            _mark(axes, rows[actor], count, right, f"{fault.kind} at\nline {fault.line}")
+    if not fault or fault.kind == "barrier" or not fault.thread or fault.block != (0, 0, 0):
+        return
+    if (actor := Actor.of(0, fault.thread[0] // WARP)) in rows:
+        _mark(axes, rows[actor], count, right, f"{fault.kind} at\nline {fault.line}")
 
 
 def _mark(axes: Axes, y: float, left: int, right: int, text: str) -> None:
