@@ -1,8 +1,9 @@
 """One sentence on what to try, from what bounds a launch."""
 
+from helpers.estimating import hopper_advice
 from helpers.hardware import Occupancy
 from ptxemu.costs import SECTOR
-from ptxemu.model import atomics, dram, l1, l2, latency, pipes, prediction
+from ptxemu.model import atomics, dram, l1, l2, latency, pipeline, pipes, prediction
 from ptxemu.model.card import Card
 from ptxemu.model.prediction import Prediction
 from ptxemu.model.requests import LINE, Requests
@@ -44,6 +45,8 @@ _FOR_WAIT = {
     "wider ones, before it uses any.",
     latency.SHARED: "Warps mostly wait for shared memory and shuffles: give each thread several "
     "independent values to work on.",
+    pipeline.LOADS: "Warps mostly wait for copies: keep more of them in flight.",
+    pipeline.STORES: "Warps mostly wait for bulk stores: keep more of them in flight.",
     prediction.CHANGE: _FOR_UNIT[prediction.STARTS],
     latency.BARRIER: _FOR_UNIT["barriers"],
 }
@@ -57,11 +60,11 @@ def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card) 
     if blocks < card.sms * 0.75 and limit not in _SHARED_BY_SMS:
         idle = f"{card.sms - blocks} of the {card.sms} SMs get no block"
         return f"{idle}: split the work into more blocks."
+    if work.sample.script and (sentence := hopper_advice.advise(work, predicted, occupancy, card)):
+        return sentence
     doubles = predicted.busy.get("FP64", 0)
     if limit in (pipes.ISSUE, pipes.REGISTERS) and doubles > predicted.busy[limit] / 2:
         return f"Much of its work is in double precision: {_FOR_UNIT['FP64'].partition(': ')[2]}"
-    if limit == prediction.LATENCY and work.sample.script:
-        return ""
     if limit == prediction.LATENCY:
         limit = max(predicted.waits, key=predicted.waits.__getitem__)
         if limit in _FOR_WAIT or limit in (latency.ARITHMETIC, latency.ISSUING):

@@ -32,7 +32,8 @@ def caveats(launch: Launch, work: Work, history: History, retries: bool) -> Iter
             f"{name} repeats an atomic until it succeeds, and the whole grid would repeat it more "
             "often than a few blocks do.",
         )
-    ran = [op.opcode for op, runs in zip(work.code.ops, work.runs, strict=True) if runs]
+    ops = (op for op, runs in zip(work.code.ops, work.runs, strict=True) if runs)
+    ran = [op.opcode for op in ops if "cluster" not in work.code.opcodes[op.source or 0]]
     for pattern, deed in UNTIMED.items():
         if any(re.match(pattern, opcode) for opcode in ran):
             yield Doubt(Trust.AT_LEAST, f"{name} {deed}, and that time is not counted.")

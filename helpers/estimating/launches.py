@@ -16,7 +16,7 @@ from helpers.estimating.steps import NO_LIMIT, Doubt, History, Line, Step, Trust
 from ptxemu import Buffer, Launch
 from ptxemu.errors import Dim3
 from ptxemu.launching import source_line
-from ptxemu.model import sampling
+from ptxemu.model import hopper, sampling
 from ptxemu.model.card import Card
 from ptxemu.model.code import Code
 from ptxemu.model.prediction import LATENCY, LAUNCH, Prediction, predict
@@ -148,11 +148,13 @@ def _costly_lines(launch: Launch, prediction: Prediction) -> dict[Line, float]:
 
 
 def _residency(sample: Sample, occupancy: hardware.Occupancy, card: Card) -> str:
-    waves = sample.grid_blocks / (card.sms * occupancy.blocks)
+    reached = hopper.sms_reached(card, sample.cluster, occupancy.blocks)
+    waves = sample.grid_blocks / (reached * occupancy.blocks)
+    clusters = f" Clusters of {sample.cluster} reach {reached:.0f} SMs." * (reached < card.sms)
     count = f"{waves:.2g}" if waves < 0.1 else f"{waves:,.{2 if waves < 10 else 0}f}"
     blocks = f"{sample.grid_blocks:,} block{'s' * (sample.grid_blocks != 1)}"
     return (
-        f"The grid has {blocks} of {sample.threads} threads. An SM has room for "
+        f"The grid has {blocks} of {sample.threads} threads.{clusters} An SM has room for "
         f"{occupancy.blocks} such blocks, by its {' and '.join(occupancy.limited_by)}, so that "
         f"is {count} waves."
     )

@@ -10,7 +10,7 @@ from matplotlib.transforms import blended_transform_factory
 
 from helpers.estimating.steps import NO_LIMIT, Step, figures, mark_of
 from helpers.pictures.style import INK, USEFUL, USEFUL_PALE, Picture, note_panel
-from ptxemu.model import l1, latency, prediction
+from ptxemu.model import l1, latency, pipeline, prediction
 
 Key = TypeVar("Key")
 
@@ -23,6 +23,9 @@ WAITS = {
     latency.GLOBAL: "global memory",
     latency.SHARED: "shared memory",
     latency.BARRIER: "a barrier",
+    pipeline.LOADS: "a copy to arrive",
+    pipeline.STORES: "a copy to leave",
+    pipeline.MULTIPLYING: "a wgmma to end",
     prediction.CHANGE: "its block to start",
 }
 

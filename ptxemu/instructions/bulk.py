@@ -1,5 +1,6 @@
 """Bulk copies and reductions, plain and by a tensor map (TMA). Each thread's is run by itself."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -15,7 +16,7 @@ from ptxemu.machine.access import Port
 from ptxemu.machine.bulk_sides import Box, Issuer, Side
 from ptxemu.machine.group import Group
 from ptxemu.machine.mbarriers import Place
-from ptxemu.machine.outlines import Bulk, Outline
+from ptxemu.machine.outlines import Outlines, Receivers
 from ptxemu.machine.transfers import BULK, Transfer, footprint_of
 from ptxemu.numerics.rounding import canonical, round_to, widen
 from ptxemu.program.decoder import Decoder
@@ -61,28 +62,24 @@ class _Delivery:
             if place:
                 batch.mbarriers.update(place, nbytes=-nbytes)
 
-    def sketch(self, group: Group, instruction: Instruction, copies: list[Outline]) -> bool:
+    def sketch(self, group: Group, instruction: Instruction, copies: Outlines) -> bool:
         """Announce a sample's copies. True if that will do, and their data need not move."""
-        batch, size = group.batch, group.batch.launch.cluster_size
+        batch, to = group.batch, None
         assert batch.shortcuts
-        bulks = [Bulk(copy, []) for copy in copies]
         if self.barrier:
-            masks = (
-                group.mask.pick(self.blocks(group)).tolist() if self.blocks else [0] * len(bulks)
-            )
-            places = outlines.starts(self.barrier, group)
-            for bulk, (region, start), ranks in zip(bulks, places, masks, strict=True):
-                own, offset = divmod(start, region.stride)
-                blocks = [own - own % size + rank for rank in range(size) if ranks >> rank & 1]
-                bulk.barriers.extend(Place(region, block, offset) for block in blocks or [own])
+            ranks = group.mask.pick(self.blocks(group)).tolist() if self.blocks else None
+            barriers = outlines.places(self.barrier, group)
+            to = Receivers(*barriers, ranks or [0] * len(copies.sizes), batch.launch.cluster_size)
         for observer in batch.observers:
-            observer.on_bulk(instruction, group.mask, bulks)
-        if self.barrier and not batch.shortcuts.dry:
-            return False
-        for bulk in () if batch.shortcuts.unwaited else bulks:
-            for place in bulk.barriers:
-                batch.mbarriers.update(place, nbytes=-bulk.outline.nbytes)
-        return True
+            observer.on_bulk(instruction, group.mask, copies, to)
+        if to and batch.shortcuts.dry and not batch.shortcuts.unwaited:
+            delivered: Counter[Place] = Counter()
+            for number, nbytes in enumerate(copies.sizes):
+                for place in to.of(number):
+                    delivered[place] += nbytes
+            for place, nbytes in delivered.items():
+                batch.mbarriers.update(place, nbytes=-nbytes)
+        return not to or batch.shortcuts.dry
 
     def _blocks(self, issuer: Issuer, to: Side) -> list[int]:
         if self.blocks is None:

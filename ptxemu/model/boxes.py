@@ -6,7 +6,7 @@ import numpy as np
 
 from ptxemu.datatypes import WARP, Array
 from ptxemu.machine.masks import Mask, MaskTable
-from ptxemu.machine.outlines import Axes, Bulk
+from ptxemu.machine.outlines import Axes, Outlines
 from ptxemu.machine.patterns import Pattern
 
 WIDTH = 16
@@ -20,15 +20,16 @@ class Patterns:
         self._made: dict[Hashable, Pattern | None] = {}
         self.bytes = 0
 
-    def find(self, mask: Mask, copies: list[Bulk]) -> tuple[Pattern, int] | None:
+    def find(self, mask: Mask, copies: Outlines) -> tuple[Pattern, int] | None:
         """The pattern of one instruction's copies and its lowest address, unless all are empty."""
-        outlines = [copy.outline for copy in copies]
-        starts = [outline.region.base + outline.start for outline in outlines]
+        starts = [
+            region.base + at for region, at in zip(copies.regions, copies.starts, strict=True)
+        ]
         lowest = min(starts)
-        shapes = tuple((at - lowest, o.axes) for at, o in zip(starts, outlines, strict=True))
+        shapes = tuple(zip([at - lowest for at in starts], copies.axes, strict=True))
         if (key := (mask.key, shapes)) not in self._made:
             self._made[key] = _pattern(mask, shapes)
-        self.bytes += outlines[0].nbytes
+        self.bytes += copies.sizes[0]
         pattern = self._made[key]
         return pattern and (pattern, lowest)
 

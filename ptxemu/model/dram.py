@@ -70,6 +70,8 @@ def traffic(work: Work, sectors: Stream, card: Card, wave: int, warm: set[int]) 
         if lone < 0.5:  # blocks that walk through a tensor side by side fetch it once between them
             twice = min(twice, once * (np.ceil(sample.grid_blocks / wave) - 1))
         share = (once + twice) / wanted[window]
+        if sample.grid_blocks <= wave:  # blocks that run together also come back together
+            fetched[here] *= min(share, 1)
         fetched[here & first] = 0 if tensor.address in warm else share
         loaded = scale * stream.weights * fetched * (here & reads)
         stored = np.zeros(len(here))
@@ -109,7 +111,9 @@ def _shared_with_neighbours(sample: Sample, stream: Stream, wave: int, card: Car
     for block, away in sample.neighbours.items() if sample.followed == 0 else ():
         kept = 1.0 if away <= wave else 1 - evicted(away * per_block, card.l2_bytes)
         theirs = Stream.of(stream.touches, block).coarser(PIECE).pieces
-        shared = np.maximum(shared, kept * np.isin(stream.pieces, theirs))
+        theirs = np.append(np.sort(theirs), -1)  # several times as fast as `isin`
+        found = theirs[np.searchsorted(theirs[:-1], stream.pieces)] == stream.pieces
+        shared = np.maximum(shared, kept * found)
     return shared
 
 

@@ -11,12 +11,11 @@ from ptxemu.model.card import Card
 # NVIDIA's data sheet gives an SM 4,096 FLOP a cycle in 16 bits. A wgmma of 64 rows is 32 bytes
 # deep in every type, so each column takes half a cycle.
 COLUMN = 0.5
-DEPTH = 32  # bytes
+ROWS, DEPTH = 64, 32
 WGMMA_LATENCY = 70.0  # from the last one's end until the warps go on
 WGMMA_SLOWDOWN = 0.29  # how much longer cycles are while wgmma keeps all tensor cores full
 
 BULK_LATENCY = 250.0  # beyond that of a load
-BULK_ISSUE = 40.0
 MBARRIER_LATENCY = 40.0  # from the last arrival until a warp that polls has seen it
 MERGED = 0.7  # L2's work for a bulk load that other blocks make too, against one of a block's own
 
@@ -35,5 +34,5 @@ def columns(opcode: str) -> int:
 
 def sms_reached(card: Card, cluster: int, resident: int) -> float:
     """How many SMs' worth of blocks run at once, where an SM has room for `resident`."""
-    held = sum(sms * resident // cluster * cluster for sms in GROUPS if sms >= cluster / resident)
+    held = sum(sms * resident // cluster * cluster for sms in GROUPS)
     return card.sms * held / (resident * sum(GROUPS))

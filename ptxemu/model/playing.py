@@ -27,6 +27,7 @@ class Act(NamedTuple):
     queue: str = ""
     pending: int = 0
     keys: Sequence[Hashable] = ()
+    trip: float = 0.0  # further cycles of a START, which are spent outside the SM
 
 
 @dataclass
@@ -47,9 +48,19 @@ class _Player:
 
 
 class Play:
-    """`blocks` run, `resident` at a time. A place stands empty for `change` between two."""
+    """`blocks` run, `resident` at a time. A place stands empty for `change` between two.
+    `paces` scales the work of some units, and `outside` each trip."""
 
-    def __init__(self, roles: list[list[Act]], blocks: int, resident: int, change: float) -> None:
+    def __init__(
+        self,
+        roles: list[list[Act]],
+        blocks: int,
+        resident: int,
+        change: float,
+        paces: dict[str, float],
+        outside: float,
+    ) -> None:
+        self._paces, self._outside = paces, outside
         self._roles, self._change, self._left = roles, change, blocks
         self._arrivals = Counter(
             key for acts in roles for act in acts if act.kind != AWAIT for key in act.keys
@@ -101,7 +112,7 @@ class Play:
     def _serve(self, demands: Sequence[tuple[str, float]], now: float) -> float:
         free, last = self._free, now
         for unit, cycles in demands:
-            free[unit] = end = max(free[unit], now) + cycles
+            free[unit] = end = max(free[unit], now) + cycles * self._paces.get(unit, 1)
             last = max(last, end)
         return last
 
@@ -112,7 +123,7 @@ class Play:
         block, ready, now = player.block, self._ready, player.now
         latest: dict[str, float] = defaultdict(float)  # the end of all that each queue has begun
         groups: dict[str, list[float]] = defaultdict(list)
-        for place, (kind, cycles, needs, burdens, queue, pending, keys) in enumerate(acts):
+        for place, (kind, cycles, needs, burdens, queue, pending, keys, trip) in enumerate(acts):
             before = now
             if kind in (WORK, START):
                 if (needs or burdens) and ready and ready[0][0] < now:
@@ -123,8 +134,9 @@ class Play:
                 if kind == WORK:
                     now = max(now + cycles, served)
                 else:
-                    latest[queue] = max(latest[queue], served + cycles)
-                    self._arrive(block, keys, served + cycles)
+                    over = served + cycles + trip * self._outside
+                    latest[queue] = max(latest[queue], over)
+                    self._arrive(block, keys, over)
             elif kind == COMMIT:
                 groups[queue].append(latest[queue])
             elif kind == DRAIN and len(groups[queue]) > pending:

@@ -16,12 +16,13 @@ from ptxemu.datatypes import WARP, Array
 from ptxemu.model import atomics, dram, hopper, l1, l2, latency, pipes, waves
 from ptxemu.model.card import Card, along
 from ptxemu.model.latency import Waits
-from ptxemu.model.pipeline import TENSOR, Pipeline
+from ptxemu.model.pipeline import Pipeline
 from ptxemu.model.reuse import Stream, missed
 from ptxemu.model.work import Work, width_of
 
 STARTS, LATENCY, LAUNCH, CHANGE = "starting blocks", "latency", "launch", "the next block"
 BUSY = 0.7  # of the time, for a unit to count as the limit
+FULLEST = 0.8  # beyond this a played pipeline makes its own queues, and needs no formula for them
 
 
 @dataclass(frozen=True)
@@ -89,28 +90,15 @@ def predict(
         return max(together, walk.cycles * sample.unevenness) * slowdown + closing, walk.by_source()
 
     if sample.script:
-        pipeline = Pipeline(work, card, traffic, one_wave=per_sm == resident)
-        share = sample.grid_blocks / card.sms / per_sm  # of the card that is at work
-        plain = {unit: _as_array(work, costs[unit]) for unit in (*units, l2.NAME)}
-        moved = _as_array(work, traffic.by_instruction)
-        plain[dram.NAME] = moved * busy[dram.NAME] / max(moved.sum() * per_sm * share, 1e-9)
-        extra = pipeline.demand()
-        for unit, cycles in extra.items():
-            costs[unit] = dict(enumerate(cycles + plain.get(unit, 0)))
-        busy[l2.NAME] += extra.pop(l2.NAME, np.zeros(1)).sum() * per_sm * share
-        inside = {u: sum(costs[u].values()) * per_sm for u in {*units, *extra}}
-        multiplying = extra[TENSOR].sum() * per_sm * share if TENSOR in extra else 0.0
-        time = cycles = max((busy | inside).values()) * 1.25
-        base = slowdown
-        for _ in range(2):
-            slowdown = max(base, 1 + hopper.WGMMA_SLOWDOWN * multiplying / cycles)
-            far = dict.fromkeys((l2.NAME, dram.NAME), share / slowdown)
-            walking = units, journey, queues(max(time, 1.25 * max(busy.values())))
-            cycles, waited = pipeline.time(plain, far, walking, (per_sm, resident), slowdown)
-            slowdown = max(base, 1 + hopper.WGMMA_SLOWDOWN * multiplying / cycles)
-            time = cycles * slowdown + closing
+        plain = {unit: costs[unit] for unit in (*units, l2.NAME)}
+        pipeline = Pipeline(work, card, plain, traffic, per_sm, resident)
+        costs |= pipeline.costs()
+        busy[l2.NAME] = sum(costs[l2.NAME].values()) * sample.grid_blocks / card.sms
+        inside = {u: sum(costs[u].values()) * per_sm for u in pipeline.units if u != l2.NAME}
+        lines = queues(max((busy | inside).values()) / FULLEST)
+        cycles, slowdown, waited = pipeline.time(units, journey, lines, slowdown)
         busy |= {unit: cycles * slowdown for unit, cycles in inside.items()}
-        time = max(time, *busy.values())
+        time = max(cycles * slowdown + closing, *busy.values())
         waited = {key: cycles * slowdown for key, cycles in waited.items()}
     else:
         floor = max(busy.values()) * 1.001
@@ -155,12 +143,6 @@ def _by_source(work: Work, cycles: Array) -> dict[int, float]:
         if op.source is not None:
             totals[op.source] += spent
     return totals
-
-
-def _as_array(work: Work, by_source: dict[int, float]) -> Array:
-    values = np.zeros(len(work.code.opcodes))
-    values[list(by_source)] = list(by_source.values())
-    return values
 
 
 def _add_local_traffic(

@@ -16,7 +16,7 @@ from ptxemu.launching import Launch
 from ptxemu.machine.access import Access
 from ptxemu.machine.batch import Batch, Shortcuts
 from ptxemu.machine.masks import Mask
-from ptxemu.machine.outlines import Bulk
+from ptxemu.machine.outlines import Outlines, Receivers
 from ptxemu.machine.patterns import Pattern
 from ptxemu.machine.regions import GLOBAL_WINDOW, Region
 from ptxemu.model import boxes
@@ -224,19 +224,21 @@ class _Sampler(Observer):
         if cuts and cuts.dry and self.may_skip and self.log.effort > EFFORT_IN_STEP:
             cuts.unwaited = self.skipper.skips = True
 
-    def on_bulk(self, instruction: Instruction, mask: Mask, copies: list[Bulk]) -> None:
-        log, region = self.log, copies[0].outline.region
+    def on_bulk(
+        self, instruction: Instruction, mask: Mask, copies: Outlines, to: Receivers | None
+    ) -> None:
+        log, region = self.log, copies.regions[0]
         log.effort += ACCESS_EFFORT
         if region.space != "global" or not (found := self.patterns.find(mask, copies)):
             return
         if len(self.touches) > MOST_TOUCHES or self.patterns.bytes > boxes.MOST_BYTES:
             raise OutOfTime
-        kind = "load" if copies[0].barriers else "store"
+        kind = "load" if to else "store"
         touch = Touch(instruction.number, kind, "global", boxes.WIDTH, *found, log.clock, 1.0)
         self.touches.append((log.add(instruction.number), touch))
         log.clock += 1
-        for copy in copies:
-            self._note(copy.outline.region)
+        for region in set(copies.regions):
+            self._note(region)
 
     def _note(self, region: Region) -> None:
         if (window := region.base // GLOBAL_WINDOW) not in self.tensors:

@@ -16,7 +16,7 @@ from ptxemu.machine.barriers import BARRIERS
 from ptxemu.machine.batch import Batch, Shortcuts
 from ptxemu.machine.masks import Mask
 from ptxemu.machine.mbarriers import Place
-from ptxemu.machine.outlines import Bulk
+from ptxemu.machine.outlines import Outlines, Receivers
 from ptxemu.machine.transfers import BULK, COPIES, Transfer
 from ptxemu.observers.observer import Observer
 from ptxemu.program.flow import Loop, Node
@@ -104,8 +104,10 @@ class Script(Observer):
     def on_phase(self, barrier: Place) -> None:
         self._notes.append(_Note(_PHASE_OVER, 0, self._everyone, barrier))
 
-    def on_bulk(self, instruction: Instruction, mask: Mask, copies: list[Bulk]) -> None:
-        self._note(COPY, instruction.number, mask, (mask, copies))
+    def on_bulk(
+        self, instruction: Instruction, mask: Mask, copies: Outlines, to: Receivers | None
+    ) -> None:
+        self._note(COPY, instruction.number, mask, (mask, copies, to))
 
     def on_transfer(self, transfer: Transfer) -> None:
         if transfer.instruction.name in ("st", "red") and transfer.thread[2] == 0:
@@ -195,13 +197,15 @@ class _Reading:
                 queue = COPIES if self.program.instructions[number].name == "cp" else ""
                 yield Cue(kind, number, queue, 0, *self._keys(places, over=kind == AWAIT))
 
-    def _copies(self, number: int, mask: Mask, copies: list[Bulk]) -> Iterator[Cue]:
-        for position, copy in zip(mask.positions.tolist(), copies, strict=True):
-            block, warp = divmod(position // WARP, mask.shape[1])
-            if block == self.block and warp in self.role.warps:
-                sizes = copy.outline.nbytes, len(copy.barriers)
-                queue = "" if copy.barriers else BULK
-                yield Cue(COPY, number, queue, 0, *self._keys(copy.barriers), *sizes)
+    def _copies(
+        self, number: int, mask: Mask, copies: Outlines, to: Receivers | None
+    ) -> Iterator[Cue]:
+        mine = [self.block * mask.shape[1] + warp for warp in self.role.warps]
+        for copy, warp in enumerate((mask.positions // WARP).tolist()):
+            if warp in mine:
+                barriers, queue = (to.of(copy), "") if to else ([], BULK)
+                sizes = copies.sizes[copy], len(barriers)
+                yield Cue(COPY, number, queue, 0, *self._keys(barriers), *sizes)
 
     def _places(self, part: Part) -> list[Place]:
         region, mine = part.region, (self.block, self.role.warps)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ptxemu.machine.batch import Batch
     from ptxemu.machine.masks import Mask, Thread
     from ptxemu.machine.mbarriers import Place
-    from ptxemu.machine.outlines import Bulk
+    from ptxemu.machine.outlines import Outlines, Receivers
     from ptxemu.machine.transfers import Transfer
     from ptxemu.program.flow import Node
     from ptxemu.program.instruction import Instruction
@@ -57,8 +57,10 @@ class Observer:
     def on_transfer(self, transfer: Transfer) -> None:
         """A thread has started an asynchronous operation on shared memory."""
 
-    def on_bulk(self, instruction: Instruction, mask: Mask, copies: list[Bulk]) -> None:
-        """In a sample, each of these threads is about to start a bulk copy."""
+    def on_bulk(
+        self, instruction: Instruction, mask: Mask, copies: Outlines, to: Receivers | None
+    ) -> None:
+        """In a sample, each of these threads is about to start a bulk copy; a store has no `to`."""
 
     def on_proxy_fence(self, mask: Mask) -> None:
         """Threads have let transfers see the stores that they know of."""
