@@ -6,7 +6,8 @@ import pytest
 
 from helpers import paths
 from helpers.modes import Mode
-from warplab.lessons.nt_gemm import estimates
+from helpers.timing.measurement import Measurement
+from warplab.lessons.nt_gemm import estimates, languages
 from warplab.lessons.nt_gemm.counts import WrongProduct
 from warplab.running import read_notebook, run_notebook
 
@@ -134,3 +135,22 @@ def test_a_wrong_ninetoothed_gemm_gets_no_speed(function, arguments, course):
     wrong.write_text(text.replace("accumulator +=", "accumulator -="))
     with pytest.raises(WrongProduct, match="nt_gemm gives a wrong product"):
         function(*arguments)
+
+
+def test_a_wrong_naive_gemm_gets_no_speed(course):
+    notebook, path = edited("03_hgemm_ablation", course)
+    wanted = ("%load_ext helpers", "def operands(", "def against_cublas(")
+    notebook.cells = [cell for cell in notebook.cells if any(w in cell.source for w in wanted)]
+    kernel = course / "kernels/ablation/cuda_cores.cuh"
+    kernel.write_text(kernel.read_text().replace("int i = 0; i < k;", "int i = 1; i < k;"))
+    done = run_notebook(notebook, path, Mode.STATIC, {"WARPLAB_DEVICE": "cpu"})
+    (said,) = done.cells[-1].outputs
+    assert "FAIL" in said.text
+
+
+def test_the_four_languages_chart_speaks_of_timed_code_only_over_a_timing():
+    counted = {"Triton": languages.Counted(20, 100, 100)}
+    figure = languages.picture(counted, Measurement(None, "There is no recording."))
+    assert [axes.get_title(loc) for axes in figure.axes for loc in ("left", "center")].count(
+        "Speed at 4096³"
+    ) == 1

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from nbformat.v4 import new_code_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from helpers import paths
 from warplab import running
@@ -105,7 +105,11 @@ def test_a_course_that_learners_can_write_is_refused(own_course, monkeypatch):
 
 @pytest.mark.parametrize(
     "cell",
-    [new_code_cell("1", metadata={"tags": ["hidden"]}), new_code_cell("# BEGIN SOLUTION\n1")],
+    [
+        *(new_code_cell("1", metadata={"tags": [tag]}) for tag in ("hidden", "hint", "Solutions")),
+        new_code_cell("# BEGIN SOLUTION\n1"),
+        new_markdown_cell("Why?\n\n=== BEGIN MARK SCHEME ===\n7\n=== END MARK SCHEME ==="),
+    ],
 )
 def test_a_course_with_an_instructors_own_notebook_is_refused(own_course, monkeypatch, cell):
     monkeypatch.setattr(readiness, "_require_readable", lambda *_: None)

@@ -2,24 +2,22 @@
 secrets with it."""
 
 import grp
-import json
 import os
 import pwd
-import re
 import shlex
 import stat
 import subprocess
 import sys
 import sysconfig
-from contextlib import suppress
 from pathlib import Path
 
 from helpers import paths
 from helpers.errors import PlainError
 from warplab.copying import FOLDERS
+from warplab.export import regions
+from warplab.export.exercises import complete_tags, is_withheld
+from warplab.running import LessonFailed, read_notebook
 
-_SECRET_TAGS = {"solution", "answer", "hidden"}
-_SECRET_MARKER = re.compile("BEGIN (SOLUTION|HIDDEN TESTS)")
 _TRIAL = """
 import os, sys, jupyterhub, warplab.hub.learner
 for top in sys.argv[1:]:
@@ -64,15 +62,18 @@ def check(group: str, own_course: Path | None) -> None:
 
 def _require_no_secret(notebook: Path) -> None:
     """Also in one of Lab's checkpoints, which is not copied, but which learners may read."""
-    with suppress(OSError, ValueError, LookupError, TypeError):  # a damaged one is only copied
-        for number, cell in enumerate(json.loads(notebook.read_bytes())["cells"], 1):
-            is_tagged = _SECRET_TAGS.intersection(cell["metadata"].get("tags", []))
-            if is_tagged or _SECRET_MARKER.search("".join(cell["source"])):
-                raise NotReady(
-                    f"{notebook}, cell {number} is an answer or a hidden check, and learners could "
-                    "read it. Move that notebook out of the course, and hand out what "
-                    "`warplab export --format ipynb` makes of it."
-                )
+    try:
+        content = read_notebook(notebook)
+    except (OSError, LessonFailed):  # a damaged one is only copied
+        return
+    complete_tags(content)
+    for number, cell in enumerate(content.cells, 1):
+        if is_withheld(cell) or regions.cut(cell.source) != cell.source:
+            raise NotReady(
+                f"{notebook}, cell {number} is an answer, a hint, a mark scheme or a hidden check, "
+                "and learners could read it. Move that notebook out of the course, and hand out "
+                "what `warplab export --format ipynb` makes of it."
+            )
 
 
 def _require_readable(folders: list[Path], group_id: int) -> None:

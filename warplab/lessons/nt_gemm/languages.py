@@ -112,7 +112,8 @@ def picture(counted: Mapping[str, Counted], timing: Measurement) -> Picture:
         "bank conflict. The CUDA lines take in every switch of lesson 3, on or off. "
         "✓ Checked: each product is right."
     )
-    panels["c"].set_title(f"Speed at {timings.SIDE}³, with the instruction of the timed code")
+    named = ", with the instruction of the timed code" if timing else ""
+    panels["c"].set_title(f"Speed at {timings.SIDE}³{named}")
     if not timing:
         draw_bars(panels["c"], timing)
         return figure
