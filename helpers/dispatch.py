@@ -6,12 +6,11 @@ from functools import cache
 
 import torch
 
-from helpers import devices
+from helpers import devices, targets
 from helpers.errors import ArgumentError
 from helpers.tracing import tracing
 
-EMULATED_SM = 80
-EMULATED_ARCH = f"sm_{EMULATED_SM}"
+EMULATED_ARCH = targets.AMPERE  # unless another target is chosen
 
 # While `estimate` calls a contender: what takes each launch, in place of `emulate`.
 estimator: ContextVar[Callable[..., None] | None] = ContextVar("estimator", default=None)

@@ -31,12 +31,16 @@ def encode(
     box: Sequence[int],
     element_type: str,
     swizzle: int,
+    steps: Sequence[int] = (),
+    nan: bool = False,
 ) -> bytes:
-    """All that follows the address. Dimensions come outermost first, as in NumPy."""
+    """All that follows the address. Dimensions come outermost first, as in NumPy. `steps` skip
+    elements of the box, and `nan` is what a read outside the tensor gives, in place of zero."""
     fields, rank = np.zeros((), LAYOUT), len(shape)
     fields["global_stride"][: rank - 1] = byte_strides[::-1]
     fields["global_dim"][:rank], fields["box_dim"][:rank] = shape[::-1], box[::-1]
     fields["element_stride"], fields["rank"] = 1, rank - 1
+    fields["element_stride"][: len(steps)], fields["fill_mode"] = steps[::-1], nan
     fields["elemtype"] = ELEMENT_TYPES.index(element_type)
     fields["swizzle_mode"] = SWIZZLES.index(swizzle)
     return fields.tobytes()[8:]

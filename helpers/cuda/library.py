@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from helpers import devices, doubts, edits
+from helpers import devices, doubts, edits, targets
 from helpers.cuda import signature
 from helpers.cuda.binary import Image
 from helpers.cuda.compiler import Build, compile_source
@@ -24,7 +24,7 @@ _PROBE = "\ntemplate <class Function> __global__ void warplab_probe() {}\n"
 
 
 def default_arch() -> str:
-    return f"sm_{devices.sm_of(devices.device)}" if devices.has_gpu() else EMULATED_ARCH
+    return f"sm_{devices.sm_of(devices.device)}" if devices.has_gpu() else targets.current()
 
 
 def check_arch(arch: str | None) -> None:

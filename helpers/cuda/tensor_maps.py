@@ -1,6 +1,7 @@
 """Tensor maps: the descriptions of matrices that Hopper's TMA copies from and to."""
 
 import ctypes
+from collections.abc import Sequence
 from functools import lru_cache
 
 import torch
@@ -10,6 +11,8 @@ from helpers.cuda import driver
 from helpers.emulation import Described
 from helpers.errors import LimitError
 from ptxemu import tensor_map
+from ptxemu.arguments import extent
+from ptxemu.datatypes import TYPES
 
 NBYTES = 128
 LONGEST_SIDE = 256  # of a box
@@ -41,8 +44,7 @@ class TensorMap:
         self.device = tensor.device
         self._layout = (tensor.shape, tensor.stride(), tensor.element_size(), tuple(box), swizzle)
         _check(*self._layout)
-        if tensor.data_ptr() % 16:
-            raise LimitError("TMA needs a tensor that starts at a multiple of 16 bytes.")
+        _check_start(tensor.data_ptr())
 
     def __bytes__(self) -> bytes:
         return _encode(self.device.index, self.tensor.data_ptr(), self._type[0], *self._layout)
@@ -58,6 +60,40 @@ class TensorMap:
 
 
 Sizes = tuple[int, ...]
+
+
+def described(
+    name: str,
+    tensor: torch.Tensor,
+    shape: Sequence[int],
+    byte_strides: Sequence[int],
+    box: Sequence[int],
+    type: str,
+    swizzle: int,
+    *,
+    offset: int = 0,
+    steps: Sequence[int] = (),
+    nan: bool = False,
+) -> Described:
+    """For the emulator, a map that a compiler has laid over `tensor`, from `offset` bytes in. It
+    is refused where the driver would refuse it."""
+    itemsize = TYPES[type].size
+    strides = (*(stride // itemsize for stride in byte_strides), 1)
+    try:
+        _check(tuple(shape), strides, itemsize, tuple(box), swizzle)
+        _check_start(tensor.data_ptr() + offset)
+    except LimitError as error:
+        raise LimitError(f"On Hopper, this kernel copies `{name}` by TMA. {error}") from None
+    if offset:
+        skipped = offset // tensor.element_size()
+        rest = extent(tensor.shape, tensor.stride()) - skipped
+        tensor = tensor.as_strided((rest,), (1,), int(tensor.storage_offset()) + skipped)
+    return Described(tensor, tensor_map.encode(shape, byte_strides, box, type, swizzle, steps, nan))
+
+
+def _check_start(address: int) -> None:
+    if address % 16:
+        raise LimitError("TMA needs a tensor that starts at a multiple of 16 bytes.")
 
 
 @lru_cache(maxsize=256)

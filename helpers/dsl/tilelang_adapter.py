@@ -2,13 +2,14 @@
 
 Every compilation ends in `tilelang.jit.cached`. `install` puts `_compile` there, which returns a
 TileKernel. On a GPU that launches what TileLang itself builds. For the emulator, the same IR is
-lowered to CUDA for sm_80 and compiled by NVRTC, so it needs neither nvcc nor a C++ compiler.
+lowered to CUDA for its target and compiled by NVRTC, so it needs neither nvcc nor a C++ compiler.
 """
 
 import functools
 import json
 import logging
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Mapping
@@ -31,15 +32,17 @@ from helpers.dsl import tilelang_following as following
 from helpers.dsl import tilelang_messages as messages
 from helpers.dsl.surroundings import Surroundings
 from helpers.dsl.tilelang_build import Lowered, Program, alias, cached_lowering
+from helpers.dsl.tilelang_host import host_steps, plain
 from helpers.dsl.tilelang_interface import LikeTileLangs
 from helpers.dsl.tilelang_kernel import TileKernel
 from helpers.dsl.tilelang_names import with_legal_names
 from helpers.dsl.tilelang_native import build_for_gpu, words
-from helpers.dsl.tilelang_signature import Expression, Parameter, Signature, check_rank, refusal
+from helpers.dsl.tilelang_signature import Parameter, Signature, check_rank, refusal
 from helpers.errors import ArgumentError, KernelError, PlainError
 
 tirx = tvm.tirx
 _PACKAGE = f"{Path(tilelang.__file__).parent}/"
+_HOPPER = re.compile(r"cluster_dims|tl\.[\w.]*(cluster|tma_|wgmma|warpgroup|max_nreg|stmatrix)\w*")
 
 # Inside `kernel(x)` the tensors will say where to run, so compiling can wait for them.
 _launch_follows: ContextVar[bool] = ContextVar("launch_follows", default=False)
@@ -116,9 +119,9 @@ def _explained(method: Callable[..., Any]) -> Callable[..., Any]:
             raise
         except Exception as error:
             _check_tensors(self.func, args, kwargs)
-            if (plain := messages.python_error(error)) is error:
+            if (clearer := messages.python_error(error)) is error:
                 raise
-            raise plain from None
+            raise clearer from None
 
     return explained
 
@@ -190,6 +193,7 @@ def _compile(func: Any, out_idx: list[int] | int | None, **options: Any) -> Any:
         functools.partial(_lower, func, configs, flags),
         functools.partial(build_for_gpu, func, out_idx, options),
         following.built_with(original),
+        functools.cache(functools.partial(_names_hopper, func)),
     )
     vars(kernel)["orig_func"] = getattr(original, "orig_func", None)
     if not _launch_follows.get():
@@ -210,7 +214,7 @@ def _signature(func: Any, out_idx: list[int] | int | None) -> Signature:
     for variable in func.params:
         if variable in func.buffer_map:
             buffer = func.buffer_map[variable]
-            shape, strides = ([_plain(x) for x in xs] for xs in (buffer.shape, buffer.strides))
+            shape, strides = ([plain(x) for x in xs] for xs in (buffer.shape, buffer.strides))
             parameters.append(Parameter(buffer.data.name, buffer.dtype.as_torch(), shape, strides))
         else:
             parameters.append(Parameter(variable.name, variable.dtype.as_torch(), None))
@@ -219,17 +223,11 @@ def _signature(func: Any, out_idx: list[int] | int | None) -> Signature:
     return Signature(str(func.attrs["global_symbol"]), parameters, outputs)
 
 
-def _plain(node: Any) -> Expression:
-    if isinstance(node, tirx.IntImm | tirx.FloatImm):
-        return node.value
-    if isinstance(node, tirx.Var):
-        return str(node.name)
-    if isinstance(node, tirx.Cast):
-        return ["float" if "float" in str(node.dtype) else "int", _plain(node.value)]
-    if isinstance(node, tirx.Call):
-        return [node.op.name.rpartition(".")[2], *map(_plain, node.args)]
-    operands = [_plain(getattr(node, side)) for side in "ab" if hasattr(node, side)]
-    return [type(node).__name__, *operands]
+def _names_hopper(func: Any) -> bool:
+    """Whether the kernel itself asks for a cluster, TMA or the like."""
+    nodes = json.loads(tvm.ir.save_json(func))["nodes"]
+    words = (node.get("data") for node in nodes if node["type"].endswith((".Op", "String", "Str")))
+    return any(isinstance(word, str) and _HOPPER.fullmatch(word) for word in words)
 
 
 def _lower(func: Any, configs: Mapping[str, Any], flags: list[str], arch: str) -> Program:
@@ -276,52 +274,4 @@ def _run_passes(func: Any, configs: Mapping[str, Any], arch: str, files: list[st
     cuda = str(artifact.kernel_source)
     for number, file in enumerate(files):
         cuda = cuda.replace(f'"{file}"', f'"{alias(number)}"')
-    return Lowered(cuda, *_host_steps(func, artifact))
-
-
-def _host_steps(func: Any, artifact: Any) -> tuple[list[dict[str, Any]], list[list[Any]]]:
-    """The launches that TileLang's host code would make, and the values that it works out first."""
-    kernels = {name.name_hint: kernel for name, kernel in artifact.device_mod.functions.items()}
-    own_names: set[str] = set()
-
-    def note_binding(node: Any) -> None:
-        if isinstance(node, tirx.Bind):
-            own_names.add(node.var.name)
-
-    def launches_in(statement: Any) -> list[Any]:
-        nodes: list[Any] = []
-        tirx.stmt_functor.post_order_visit(statement, nodes.append)
-        calls = [node for node in nodes if isinstance(node, tirx.Call) and node.args]
-        named = [call for call in calls if isinstance(call.args[0], tirx.StringImm)]
-        return [call for call in named if call.args[0].value in kernels]
-
-    host: list[list[Any]] = []
-
-    def visit(node: Any) -> None:
-        if isinstance(node, tirx.Bind) and node.var.name in own_names:
-            host.append([node.var.name, _plain(node.value)])
-        elif isinstance(node, tirx.For | tirx.While | tirx.IfThenElse) and launches_in(node):
-            raise KernelError(
-                "unsupported", "The emulator cannot run a T.Kernel inside a loop or a condition."
-            )
-
-    tirx.stmt_functor.post_order_visit(func.body, note_binding)
-    (main,) = artifact.host_mod.functions.values()
-    tirx.stmt_functor.post_order_visit(main.body, visit)
-    return [_launch(kernels[call.args[0].value], call) for call in launches_in(main.body)], host
-
-
-def _launch(kernel: Any, call: Any) -> dict[str, Any]:
-    values = [_plain(argument) for argument in list(call.args)[1:]]
-    tags = map(str, kernel.attrs["tirx.kernel_launch_params"])
-    sizes = dict(zip(tags, values[len(kernel.params) :], strict=False))
-    return {
-        "symbol": call.args[0].value,
-        "arguments": [
-            [variable.name, None if variable.dtype == "handle" else str(variable.dtype), value]
-            for variable, value in zip(kernel.params, values, strict=False)
-        ],
-        "grid": [sizes.get(f"blockIdx.{axis}", 1) for axis in "xyz"],
-        "block": [sizes.get(f"threadIdx.{axis}", 1) for axis in "xyz"],
-        "shared": sizes.get("tirx.use_dyn_shared_memory", 0),
-    }
+    return Lowered(cuda, *host_steps(func, artifact))

@@ -23,8 +23,9 @@ from helpers.cuda.source import Source
 from helpers.dsl.source_lines import in_quotes
 from helpers.dsl.tilelang_messages import cuda_error
 from helpers.errors import CompileError
+from ptxemu.syntax.entries import in_clusters
 
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 _LINE = re.compile(r'^#line (\d+) "(.*)"$')
 
 
@@ -33,7 +34,8 @@ class Lowered:
     """TileLang's output, as JSON. Python files go by `alias`, since a cell's name never repeats.
 
     Each launch has a `symbol`, `arguments` as [name, dtype or None for a tensor, expression],
-    and expressions for `grid`, `block` and `shared`. `host` defines the names that they share.
+    and expressions for `grid`, `block`, `cluster` and `shared`. `host` defines the names that they
+    share. A tensor map is [name, TENSOR_MAP, the call that makes it].
     """
 
     cuda: str
@@ -153,5 +155,7 @@ class Program:
         ptx = build.ptx
         for old, name in names.items():
             ptx = ptx.replace(f'"{old}"', in_quotes(name))
+        for launch in self.lowered.launches:
+            ptx = in_clusters(ptx, launch["symbol"], launch["cluster"])
         build = dataclasses.replace(build, ptx=ptx)
         return [Image(self.arch, build, launch["symbol"]) for launch in self.lowered.launches]

@@ -8,13 +8,14 @@ from typing import Any
 
 import torch
 
-from helpers import devices, edits, hardware
+from helpers import devices, edits, hardware, targets
 from helpers.cuda import shapes
 from helpers.cuda.arguments import copy_advice
-from helpers.dispatch import EMULATED_ARCH, gpu_for
+from helpers.dispatch import gpu_for
 from helpers.dsl import limited
 from helpers.dsl.surroundings import Surroundings
 from helpers.dsl.tilelang_build import Program
+from helpers.dsl.tilelang_host import TENSOR_MAP, tensor_map
 from helpers.dsl.tilelang_signature import Signature, evaluate, scalar_bytes
 from helpers.emulation import emulate
 from helpers.errors import KernelError, LimitError
@@ -26,8 +27,8 @@ WIDEST_VECTOR_BYTES = 32  # from Blackwell on
 class TileKernel:
     """What `.compile(...)` returns. Call it with the kernel's tensors.
 
-    `cuda`, `ptx`, `sass`, `registers` and `spills` describe the sm_80 code that the emulator runs,
-    on any machine.
+    `cuda`, `ptx`, `sass`, `registers` and `spills` describe the code that the emulator runs, on any
+    machine: for the chosen target, else sm_80, or Hopper if the kernel `needs_hopper`.
     """
 
     def __init__(
@@ -36,7 +37,9 @@ class TileKernel:
         lower: Callable[[str], Program],
         build_for_gpu: Callable[[], Any],
         built_with: Surroundings | None = None,
+        needs_hopper: Callable[[], bool] = lambda: False,
     ) -> None:
+        self._needs_hopper = needs_hopper
         self._built_with = built_with
         self.signature = signature
         self._input_names = [parameter.name for parameter in signature.inputs]
@@ -45,8 +48,9 @@ class TileKernel:
         self._programs: dict[str, Program] = {}
         self._native: Any = None
 
-    def program(self, arch: str = EMULATED_ARCH) -> Program:
+    def program(self, arch: str | None = None) -> Program:
         """The kernel as compiled for `arch`, such as "sm_90a". It needs no GPU."""
+        arch = arch or targets.current(targets.HOPPER if self._needs_hopper() else targets.AMPERE)
         if arch not in self._programs:
             self._programs[arch] = self._lower(arch)
         return self._programs[arch]
@@ -161,12 +165,8 @@ class TileKernel:
                 continue
             grid, block, shared = shapes.parse((*sizes, evaluate(launch["shared"], values)))
             shapes.check_fit(image, math.prod(block), shared, hardware.ROOMIEST)
-            arguments = []
-            for name, dtype, expression in launch["arguments"]:
-                value = evaluate(expression, values)
-                if dtype is not None:
-                    value = scalar_bytes(name, getattr(torch, dtype), value)
-                arguments.append((name, value))
+            shapes.check_clusters(image.entry.cluster, grid)
+            arguments = [_argument(*argument, values=values) for argument in launch["arguments"]]
             emulate(
                 image.build.ptx,
                 image.symbol,
@@ -177,6 +177,15 @@ class TileKernel:
                 name=self.signature.kernel,
                 sources=program.sources,
             )
+
+
+def _argument(
+    name: str, dtype: str | None, expression: Any, *, values: dict[str, Any]
+) -> tuple[str, Any]:
+    if dtype == TENSOR_MAP:
+        return tensor_map(expression, values)
+    value = evaluate(expression, values)
+    return name, value if dtype is None else scalar_bytes(name, getattr(torch, dtype), value)
 
 
 @functools.lru_cache(maxsize=256)

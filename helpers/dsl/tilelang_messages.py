@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from helpers import targets
 from helpers.dsl.tilelang_names import advice_on_calls
 from helpers.errors import CompileError, LimitError, PlainError
 
@@ -28,10 +29,11 @@ _LIMITS = {
         "T.gemm cannot share this tile among the block's warps. Each warp needs a whole number of "
         "tensor-core tiles, 16 × 8 × 16 in fp16: use a larger tile or fewer threads."
     ),
-    r"requires sm_(9|1\d)\d": (
-        "This kernel needs a GPU of the Hopper generation or later, and the emulator runs only "
-        "sm_80 code. If your code picks its kernel by the tensors' device, trace CPU tensors."
+    r"requires (\.target )?sm_9\d|(requires?|only supported on) [^.]*Hopper": (
+        "This kernel needs a GPU of the Hopper generation or later. The emulator runs Hopper's "
+        f"code with {targets.HOW_TO_ASK}."
     ),
+    r"requires sm_1\d\d": "This kernel needs a newer GPU than Hopper, and cannot be emulated.",
 }
 
 

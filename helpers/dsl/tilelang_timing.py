@@ -9,8 +9,7 @@ from tilelang import profiler
 from tilelang.autotuner import AutoTuner
 from tilelang.autotuner.param import AutotuneResult
 
-from helpers import devices
-from helpers.dispatch import EMULATED_ARCH
+from helpers import devices, targets
 
 
 def install() -> None:
@@ -38,7 +37,7 @@ def _for_emulator(set_compile_args: Callable[..., Any]) -> Callable[..., Any]:
         tuner: Any, out_idx: Any = None, target: Any = None, *rest: Any, **more: Any
     ) -> Any:
         if not torch.cuda.is_available() and target in (None, "auto", "cuda"):
-            target = {"kind": "cuda", "arch": EMULATED_ARCH}
+            target = {"kind": "cuda", "arch": targets.current()}
         return set_compile_args(tuner, out_idx, target, *rest, **more)
 
     return setting

@@ -1,7 +1,8 @@
-"""Triton on either device: each launch goes to the GPU or, as sm_80 PTX, to the emulator.
+"""Triton on either device: each launch goes to the GPU or, as PTX, to the emulator.
 
 Triton asks its *driver* which card to compile for. During an emulated launch, and whenever there
-is no GPU, it gets a stand-in that answers "sm_80" and needs neither CUDA nor a C compiler.
+is no GPU, it gets a stand-in that names the emulator's target and needs neither CUDA nor a C
+compiler.
 """
 
 import copy
@@ -28,8 +29,8 @@ from triton.runtime.autotuner import Autotuner
 from triton.runtime.driver import DriverConfig
 from triton.runtime.errors import OutOfResources, PTXASError
 
-from helpers import devices, edits, hardware
-from helpers.dispatch import EMULATED_SM, gpu_for
+from helpers import devices, edits, hardware, targets
+from helpers.dispatch import gpu_for
 from helpers.dsl import caches, limited, triton_following, triton_interpreter, triton_printing
 from helpers.dsl import triton_fallback as fallback
 from helpers.dsl.source_lines import origins, written_as, written_at, written_in
@@ -47,14 +48,15 @@ from helpers.progress import Progress
 from helpers.timing.runner import benchmark
 from ptxemu.limits import THREADS
 
-# Triton keeps compiled kernels by device number, so the emulator needs one that no GPU has.
-EMULATED_DEVICE = -1
+# Triton keeps compiled kernels by device number, so each target needs one that no GPU has.
+EMULATED_SM, EMULATED_DEVICE = 80, -1
 EMULATED_SMS = 108
+_NEEDS_HOPPER = re.compile(r"[^:\n]*requires (\.target sm_90|NVIDIA SM90).*")
 
 # Whether the launch in progress is emulated; None between launches.
 _emulating: ContextVar[bool | None] = ContextVar("emulating", default=None)
 _launched: ContextVar[list[Any] | None] = ContextVar("launched", default=None)
-_untimed_choices: WeakKeyDictionary[Autotuner, dict[Any, Any]] = WeakKeyDictionary()
+_untimed_choices: WeakKeyDictionary[Autotuner, dict[str, Any]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -178,13 +180,13 @@ class EmulatedDriver:
     )
 
     def get_current_device(self) -> int:
-        return EMULATED_DEVICE
+        return EMULATED_DEVICE if (sm := targets.current_sm()) == EMULATED_SM else -sm
 
     def get_current_stream(self, device: int) -> int:
         return 0
 
     def get_current_target(self) -> GPUTarget:
-        return GPUTarget("cuda", EMULATED_SM, hardware.WARP)
+        return GPUTarget("cuda", targets.current_sm(), hardware.WARP)
 
     def get_active_torch_device(self) -> torch.device:
         return devices.device
@@ -237,6 +239,13 @@ def _on_either_device(native: Callable[..., Any], emulated: Callable[..., Any]) 
             raise TooLarge(error.required, error.limit, error.name) from None
         except CompilationError as error:
             raise _plain_error(kernel, error) from error
+        except (PTXASError, ValueError) as error:
+            if emulating and (found := _NEEDS_HOPPER.search(str(error))):
+                raise LimitError(
+                    "This kernel needs a GPU of the Hopper generation or later. The emulator runs "
+                    f"Hopper's code with {targets.HOW_TO_ASK}.\nTriton says: {found[0].strip()}"
+                ) from None
+            raise
         except fallback.BUILD_ERRORS:
             if emulating or not fallback.blame_the_compiler():
                 raise
@@ -291,7 +300,8 @@ def _emulate_autotuned(
 
     # A copy does the work, so that the GPU never inherits a choice that was not measured.
     stand_in = copy.copy(tuner)
-    stand_in.cache = _untimed_choices[tuner] = _untimed_choices.get(tuner, {}) | tuner.cache
+    choices, arch = _untimed_choices.setdefault(tuner, {}), targets.current()
+    stand_in.cache = choices[arch] = choices.get(arch, {}) | tuner.cache
     stand_in.cache_results = False
     stand_in._bench = rank
     prune = stand_in.prune_configs
@@ -304,7 +314,9 @@ def _emulate_autotuned(
 def _emulate_kernel(
     run: Callable[..., Any], kernel: JITFunction, arguments: tuple[Any, ...], options: Any
 ) -> Any:
-    compiled = run(kernel, *arguments, **options | {"warmup": True})
+    clustered = options.get("num_ctas", 1) > 1
+    with targets.choosing(targets.current(targets.HOPPER if clustered else targets.AMPERE)):
+        compiled = run(kernel, *arguments, **options | {"warmup": True})
     compiled.for_emulator = True
     if options["warmup"]:
         return compiled

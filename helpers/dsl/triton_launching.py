@@ -1,6 +1,7 @@
 """Runs a compiled Triton kernel on the emulator, and answers what the driver would about it."""
 
 import functools
+import math
 import re
 import subprocess
 import tempfile
@@ -10,15 +11,18 @@ from typing import Any
 import torch
 from triton import knobs
 from triton.backends.nvidia.driver import make_tensordesc_arg
+from triton.runtime import _allocation
 from triton.runtime.errors import OutOfResources
 
 from helpers import hardware
 from helpers.cuda import shapes
+from helpers.cuda.tensor_maps import described
 from helpers.dsl import triton_printing
 from helpers.dsl.source_lines import with_sources
-from helpers.emulation import emulate
-from helpers.errors import ArgumentError, KernelError
-from ptxemu.syntax.entries import entries
+from helpers.emulation import Described, emulate
+from helpers.errors import ArgumentError, KernelError, KernelWarning
+from ptxemu.syntax.entries import entries, in_clusters
+from ptxemu.tensor_map import ELEMENT_TYPES, SWIZZLES
 
 _FLOATS = {"fp16": torch.half, "bf16": torch.bfloat16, "fp32": torch.float, "fp64": torch.double}
 
@@ -27,18 +31,41 @@ def run_emulated(compiled: Any, grid: Sequence[int], arguments: Mapping[str, Any
     """`arguments` has a value for each parameter of the Python function."""
     kernel = compiled.src.fn
     check_fit(compiled)
-    if compiled.metadata.global_scratch_size:
-        raise KernelError("unsupported", "The emulator has no scratch memory for Triton kernels.")
     if isinstance(grid, int):
         raise ArgumentError("launch", f"Triton's grid is a tuple: {kernel.__name__}[({grid},)].")
     if 0 in grid:  # Triton skips an empty launch
         return
     threads = compiled.metadata.num_warps * hardware.WARP
     ptx, sources = with_sources(compiled.asm["ptx"], kernel.fn)
-    values = _parameters(compiled, arguments)
-    launch = shapes.parse((tuple(grid), threads, compiled.metadata.shared))
+    (x, y, z), block, shared = shapes.parse((tuple(grid), threads, compiled.metadata.shared))
+    cluster = compiled.metadata.num_ctas  # the blocks of one program
+    ptx, blocks = in_clusters(ptx, compiled.name, (cluster, 1, 1)), (x * cluster, y, z)
+    scratch = math.prod(blocks) * compiled.metadata.global_scratch_size
+    values = _parameters(compiled, arguments, scratch)
     with triton_printing.each_element_once(ptx, threads):
-        emulate(ptx, compiled.name, *launch, values, name=kernel.__name__, sources=sources)
+        emulate(
+            ptx,
+            compiled.name,
+            blocks,
+            block,
+            shared,
+            values,
+            name=kernel.__name__,
+            sources=sources,
+            warnings=_without_allocator(kernel.__name__) if scratch else (),
+        )
+
+
+def _without_allocator(kernel: str) -> list[KernelWarning]:
+    """The emulator brings its own scratch memory, but a GPU would not."""
+    if not isinstance(_allocation._allocator.get(), _allocation.NullAllocator):
+        return []
+    message = (
+        f"On Hopper, {kernel} keeps its tensor descriptors in scratch memory, and Triton will not "
+        "launch it until you call triton.set_allocator(lambda size, alignment, stream: "
+        'torch.empty(size, dtype=torch.int8, device="cuda")).'
+    )
+    return [KernelWarning("compiler", message)]
 
 
 def launcher(compiled: Any, grid: Sequence[int]) -> Callable[..., None]:
@@ -95,14 +122,18 @@ def check_fit(compiled: Any) -> None:
         raise OutOfResources(threads, hardware.MAX_THREADS, "threads")
 
 
-def _parameters(compiled: Any, arguments: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    """A name and a tensor or bytes for each parameter of the PTX entry."""
+def _parameters(compiled: Any, arguments: Mapping[str, Any], scratch: int) -> list[tuple[str, Any]]:
+    """A name and a value for each parameter of the PTX entry. `scratch` is in bytes."""
+    layouts = iter(getattr(compiled.metadata, "tensordesc_meta", None) or ())
     leaves = [
         leaf
         for name, value in arguments.items()
-        for leaf in _leaves(plain_name(name), compiled.src.signature[name], value)
+        for leaf in _leaves(plain_name(name), compiled.src.signature[name], value, layouts)
     ]
     sizes = entries(compiled.asm["ptx"])[compiled.name].parameter_sizes
+    if scratch:  # not by a torch operation, which `estimate` would count
+        memory = torch.frombuffer(bytearray(scratch), dtype=torch.uint8)
+        leaves.append(("scratch", "*u8", memory))
     leaves += [("scratch", "u64", 0)] * (len(sizes) - len(leaves))  # which Triton always appends
     return [
         (name, _pack(kind, value, size))
@@ -110,10 +141,13 @@ def _parameters(compiled: Any, arguments: Mapping[str, Any]) -> list[tuple[str, 
     ]
 
 
-def _leaves(name: str, kind: Any, value: Any) -> Iterator[tuple[str, str, Any]]:
+def _leaves(name: str, kind: Any, value: Any, layouts: Iterator[Any]) -> Iterator[tuple[str, str, Any]]:
     if isinstance(kind, tuple):
         for index, pair in enumerate(zip(kind, value, strict=True)):
-            yield from _leaves(f"{name}[{index}]", *pair)
+            yield from _leaves(f"{name}[{index}]", *pair, layouts)
+    elif kind.startswith("tensordesc") and (layout := next(layouts, None)):
+        parts = _tensor_map(name, value, layout), *value.shape, *value.strides
+        yield from ((name, kind, part) for part in parts)
     elif kind.startswith("tensordesc"):  # before Hopper, a descriptor is a pointer and integers
         unused = [None] * (make_tensordesc_arg.__code__.co_argcount - 1)  # two from Triton 3.8 on
         yield from ((name, kind, part) for part in make_tensordesc_arg(value, *unused))
@@ -121,7 +155,20 @@ def _leaves(name: str, kind: Any, value: Any) -> Iterator[tuple[str, str, Any]]:
         yield name, kind, value
 
 
-def _pack(kind: str, value: Any, size: int) -> torch.Tensor | bytes:
+def _tensor_map(name: str, descriptor: Any, layout: Mapping[str, Any]) -> Described:
+    rounds = getattr(descriptor, "round_f32_to_tf32", False)
+    if rounds or layout.get("is_im2col") or layout["fp4_padded"]:
+        raise KernelError("unsupported", "The emulator has no im2col, tf32 or packed tensor maps.")
+    strides = [stride * layout["elem_size"] for stride in descriptor.strides[:-1]]
+    type, swizzle = ELEMENT_TYPES[layout["elem_type"]], SWIZZLES[layout["swizzle"]]
+    shape = descriptor.shape, strides, layout["block_size"]
+    tensor = next(tensors_in((descriptor.base,)))
+    return described(name, tensor, *shape, type, swizzle, nan=descriptor.padding == "nan")
+
+
+def _pack(kind: str, value: Any, size: int) -> torch.Tensor | Described | bytes:
+    if isinstance(value, Described):
+        return value
     if (tensor := next(tensors_in((value,)), None)) is not None:
         return tensor
     if kind in _FLOATS:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from helpers import devices, dispatch, doubts
+from helpers import devices, dispatch, doubts, targets
 from helpers.cuda.diagnostics import compiler_warnings
 from helpers.cuda.library import check_arch
 from helpers.cuda.source import Source
@@ -93,7 +93,7 @@ def _serve(
 
 def _target(gpu: int | None, arch: str | None) -> Target:
     if gpu is None:
-        return Target(arch or dispatch.EMULATED_ARCH)
+        return Target(arch or targets.current())
     return Target(arch or f"sm_{devices.sm_of(gpu)}", devices.driver_version())
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 import ptxemu
-from helpers import edits
+from helpers import edits, targets
 from helpers.tracing.replay import Replay, TouchMap
 from helpers.tracing.results import Launch, Trace
 from helpers.tracing.rows import Executed, Site
@@ -38,17 +38,19 @@ _races: ContextVar[str | None] = ContextVar("races", default=None)
 
 
 @contextmanager
-def trace(*, races: str | None = None) -> Iterator[Trace]:
+def trace(*, races: str | None = None, arch: str | None = None) -> Iterator[Trace]:
     """Emulate the launches inside, even on CUDA tensors. A trace inside another adds to both.
 
     With `races="warn"`, a race gives a warning instead of an error, and the launch goes on.
+    With `arch="sm_90a"`, each kernel is compiled as for Hopper, instead of for sm_80.
     """
     edits.look()
     result = Trace()
     policy = _races.set(_races.get() if races is None else race_policy(races))
     token = _open.set((*_open.get(), result))
     try:
-        yield result
+        with targets.choosing(arch):
+            yield result
     finally:
         _open.reset(token)
         _races.reset(policy)

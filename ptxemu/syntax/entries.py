@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ptxemu.syntax.parser import parameters_of, parse_module
@@ -28,6 +29,14 @@ def declared_shape(kernel: Function, directive: str) -> tuple[int, ...] | None:
     """The x, y and z of a directive such as `.maxntid 256`, if the kernel has it."""
     found = re.search(rf"\.{directive}\s+([\d\s,]+)", kernel.directives)
     return (*map(int, found[1].split(",")), 1, 1)[:3] if found else None
+
+
+def in_clusters(ptx: str, entry: str, cluster: Sequence[int]) -> str:
+    """The PTX, with the shape of a cluster that the host would give at the launch declared."""
+    if math.prod(cluster) == 1 or entries(ptx)[entry].cluster != (1, 1, 1):
+        return ptx
+    directive = f" .reqnctapercluster {', '.join(map(str, cluster))}"
+    return re.sub(rf"\.entry\s+{re.escape(entry)}\s*\([^)]*\)", rf"\g<0>{directive}", ptx)
 
 
 def _entry(kernel: Function) -> Entry:

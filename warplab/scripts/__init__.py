@@ -1,6 +1,6 @@
 """The GPU that `warplab exec` pretends to have, for Python that was written for a real one.
 
-The script and its libraries see one sm_80 card. torch and Warplab themselves see the truth, so a
+The script and its libraries see one card. torch and Warplab themselves see the truth, so a
 "cuda" tensor is a CPU tensor to them, and its kernels go to the emulator like any other's.
 """
 

@@ -1,4 +1,4 @@
-"""torch.cuda as the script sees it: one sm_80 card, on which all work is done at once."""
+"""torch.cuda as the script sees it: one card of the emulator's target, on which all work is done at once."""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -9,32 +9,33 @@ from typing import Any, NoReturn, Self
 
 import torch
 
-from helpers import hardware
+from helpers import hardware, targets
 from helpers.errors import NeedsGPU
 from warplab.scripts import callers, clocks, places, products
 from warplab.scripts.timing import Event
 
-_AMPERE = hardware.GENERATIONS[80]
+SM = targets.current_sm()
+_LIMITS = hardware.GENERATIONS[SM]
 _TYPES = {"Float": "float32", "Double": "float64", "Half": "float16", "BFloat16": "bfloat16"}
 _TYPES |= {"Byte": "uint8", "Char": "int8", "Int": "int32", "Long": "int64", "Bool": "bool"}
 
 
 @dataclass(frozen=True)
 class Properties:
-    """An A100's, but for the name and the memory."""
+    """An A100's or an H100's, but for the name and the memory."""
 
-    name: str = "Warplab emulator (sm_80)"
-    major: int = 8
+    name: str = f"Warplab emulator (sm_{SM})"
+    major: int = SM // 10
     minor: int = 0
     total_memory: int = products.MEMORY
-    multi_processor_count: int = 108
+    multi_processor_count: int = 132 if SM == 90 else 108
     max_threads_per_block: int = hardware.MAX_THREADS
-    max_threads_per_multi_processor: int = _AMPERE.warps * hardware.WARP
+    max_threads_per_multi_processor: int = _LIMITS.warps * hardware.WARP
     regs_per_multiprocessor: int = hardware.SCHEDULERS * hardware.REGISTERS_PER_SCHEDULER
     shared_memory_per_block: int = hardware.SHARED_WITHOUT_OPT_IN
-    shared_memory_per_block_optin: int = _AMPERE.shared_per_block
-    shared_memory_per_multiprocessor: int = _AMPERE.shared
-    L2_cache_size: int = 40 * 2**20
+    shared_memory_per_block_optin: int = _LIMITS.shared_per_block
+    shared_memory_per_multiprocessor: int = _LIMITS.shared
+    L2_cache_size: int = (50 if SM == 90 else 40) * 2**20
     warp_size: int = hardware.WARP
     is_integrated: int = 0
     is_multi_gpu_board: int = 0
@@ -158,7 +159,7 @@ def install() -> None:
         "get_device_name": _of_card(card.name),
         "get_device_capability": _of_card((card.major, card.minor)),
         "get_device_properties": _of_card(card),
-        "get_arch_list": _always(["sm_80"]),
+        "get_arch_list": _always([f"sm_{SM}"]),
         "default_stream": _of_card(stream),
         "memory_summary": _uncounted(""),
         "cudart": _always(SimpleNamespace(cudaProfilerStart=nothing, cudaProfilerStop=nothing)),

@@ -27,7 +27,7 @@ def install() -> None:
 
 _DEVICE = SimpleNamespace(
     exist=True,
-    compute_version="8.0",
+    compute_version=f"{card.Properties.major}.0",
     warp_size=hardware.WARP,
     multi_processor_count=card.Properties.multi_processor_count,
     max_threads_per_block=hardware.MAX_THREADS,

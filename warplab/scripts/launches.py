@@ -40,7 +40,8 @@ def _watched(emulate: Callable[..., None]) -> Callable[..., None]:
         launch = functools.partial(emulate, ptx, *given, name=name, **about)
         if estimator.get():
             return launch()
-        *shape, arguments = given
+        *shape, named = given
+        arguments = [(label, part) for label, value in named for part in _parts(value)]
         kind = hash(ptx), *shape, *(_outline(value) for _, value in arguments)
         timeline.note_launch(kind, launch)
         # CUDA C++ may keep variables between launches, and takes CPU tensors anywhere.
@@ -52,6 +53,11 @@ def _watched(emulate: Callable[..., None]) -> Callable[..., None]:
         return _run_or_repeat(name, kind, launch, arguments)
 
     return watched
+
+
+def _parts(value: Any) -> tuple[Tensor | bytes, ...]:
+    """A tensor map is a tensor and bytes."""
+    return value if isinstance(value, tuple) else (value,)
 
 
 def _outline(value: Tensor | bytes) -> Hashable:
