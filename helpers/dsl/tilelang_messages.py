@@ -29,7 +29,7 @@ _LIMITS = {
         "T.gemm cannot share this tile among the block's warps. Each warp needs a whole number of "
         "tensor-core tiles, 16 × 8 × 16 in fp16: use a larger tile or fewer threads."
     ),
-    r"requires (\.target )?sm_9\d|(requires?|only supported on) [^.]*Hopper": (
+    r"requires (\.target )?sm_9\d": (
         "This kernel needs a GPU of the Hopper generation or later. The emulator runs Hopper's "
         f"code with {targets.HOW_TO_ASK}."
     ),

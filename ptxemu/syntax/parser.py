@@ -39,7 +39,8 @@ _ITEM = re.compile(
       | \.loc\s(?P<loc>[^\n]*)
       | (?P<label>[\w$%]+)\s*:(?!:)
       | (?P<directive>\.[^;]*);
-      | (?:@\s*(?P<guard>!?\s*[\w$%]+)\s+)?(?P<opcode>[\w.:]+)(?P<operands>[^;]*);
+      | (?:@\s*(?P<guard>!?\s*[\w$%]+)\s+)?
+        (?P<opcode>[\w.:]+(?:\s+\.[A-Za-z][\w.:]*)*)(?P<operands>[^;]*);
       | ;
     )""",
     re.X,
@@ -176,7 +177,8 @@ def parse_body(function: Function, module: Module) -> Body:
         if found["opcode"]:
             operands = _OPERAND.findall("".join(found["operands"].split()))
             guard = found["guard"] and "".join(found["guard"].split())
-            statements.append(Statement(found["opcode"], operands, guard, scope, locations.current))
+            opcode = "".join(found["opcode"].split())  # a modifier may stand apart
+            statements.append(Statement(opcode, operands, guard, scope, locations.current))
         elif found["loc"]:
             locations.move(found["loc"])
         elif found["label"]:

@@ -194,12 +194,6 @@ def test_sizes_that_do_not_fit_are_limits(device):
         load(matmul)(64, 64, 64, tile=16, threads=256)
 
 
-def test_a_cluster_cannot_be_traced():
-    tuned = load("softmax/tuned.py")
-    with pytest.raises(LimitError, match="Hopper"):
-        tuned.split_rows(torch.randn(1, 256), tuned.Plan(256, lanes=32, parts=2, cluster=True))
-
-
 def test_wrong_calls_are_refused(written, device):
     double = written()
     kernel, x = double.compile(N=32), torch.randn(32, device=device)

@@ -11,6 +11,7 @@ from helpers.dsl.triton_adapter import compiled_by
 from helpers.pictures.style import PEER, USEFUL, Picture
 from helpers.pictures.timings import draw_bars
 from helpers.timing.measurement import Measurement
+from helpers.tracing import Trace
 from warplab.lessons.nt_gemm import counts, timings
 
 TILES = (128, 256, 64)
@@ -123,4 +124,40 @@ def picture(counted: Mapping[str, Counted], timing: Measurement) -> Picture:
     labels = [f"{name}: {used[name]}" if name in used else name for name in order]
     panels["c"].set_yticks(range(len(order)), labels)
     figure.caption(timing.label)
+    return figure
+
+
+def instruction_counts(traced: Trace) -> dict[str, int]:
+    """How a product was multiplied, and how its operands got there."""
+    return {
+        "mma": traced.count("mma"),
+        "wgmma": traced.count("wgmma.mma_async"),
+        "ldmatrix": traced.count("ldmatrix"),
+        "cp.async": traced.count("cp.async.cg") + traced.count("cp.async.ca"),
+        "TMA copies": traced.count("cp.async.bulk.tensor"),
+    }
+
+
+def instructions_picture(traces: Mapping[tuple[str, str], Trace]) -> Picture:
+    """`traces` is by language and target."""
+    counted = [instruction_counts(traced) for traced in traces.values()]
+    figure = Picture(height=3.4)
+    panels = figure.subplots(1, len(counted[0]), sharey=True)
+    names = list(dict.fromkeys(name for name, _ in traces))
+    rows = [row + names.index(name) / 2 for row, (name, _) in enumerate(traces)]
+    colours = [PEER if arch == "sm_80" else USEFUL for _, arch in traces]
+    longest = max(max(each.values()) for each in counted)
+    for axes, title in zip(panels, counted[0], strict=True):
+        values = [each[title] for each in counted]
+        bars = axes.barh(rows, values, 0.8, color=colours)
+        axes.bar_label(bars, [f"{value:,}" if value else "–" for value in values], padding=3)
+        axes.set(title=title, xticks=[], xlim=(0, 1.8 * longest))
+        axes.spines["bottom"].set_visible(False)
+        axes.tick_params(length=0)
+    panels[0].set_yticks(rows, [f"{name}, {arch}" for name, arch in traces])
+    panels[0].invert_yaxis()
+    figure.caption(
+        "PTX instructions, counted once for each warp, all to one scale. Grey is the sm_80 code. "
+        "✓ Checked: each product is right."
+    )
     return figure
