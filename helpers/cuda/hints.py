@@ -31,6 +31,9 @@ _FIRST = {
         "cuRAND's header comes with: pip install nvidia-curand"
     ),
     r'"(?:std::)?(?:cout|cerr|endl)"': "Kernels have no streams. To print, use printf.",
+    r"requires \.target sm_90|'(wgmma|setmaxnreg)\S*' not supported on|__cluster_dims__ is not": (
+        'This is for Hopper: load it with arch="sm_90a", or in a cell, -arch=sm_90a.'
+    ),
     r'"(s?rand)" is undefined': r"Only the host has \1. Pass the kernel a tensor from torch.rand.",
     r'"(exit|abort)" is undefined': r"Only the host has \1. To stop a kernel, use assert.",
 }

@@ -12,6 +12,7 @@ _MERGING = (
     "These are the PTX's counts: ptxas may merge neighbouring loads, and then a GPU counts fewer."
 )
 _BOUNDS = "≥ marks a lower bound, which the totals leave out."
+UNLISTED = "What TMA, bulk copies and wgmma read or write is not in this table."
 _WMMA = "The counts for wmma are estimates, since PTX does not say how it loads."
 
 

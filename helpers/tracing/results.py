@@ -6,7 +6,7 @@ import ptxemu
 from helpers import doubts
 from helpers.tables import Table
 from helpers.tracing import replay as replays
-from helpers.tracing.display import instruction_table, memory_table
+from helpers.tracing.display import UNLISTED, instruction_table, memory_table
 from helpers.tracing.replay import Replay, TouchMap
 from helpers.tracing.rows import Executed, Site
 from helpers.tracing.sites import Sites, Totals, file_matches, opcode_matches
@@ -168,5 +168,6 @@ class Trace(_Work):
             return Table(["line"], [], note="No kernel was launched. PyTorch's own are not traced.")
         table = memory_table(self.sites)
         listed = (f"Warning, line {w.line or '?'}: {str(w).splitlines()[0]}" for w in self.warnings)
-        table.note = " ".join([*listed, table.note])
+        unlisted = self.count("cp.async.bulk") + self.count("wgmma")
+        table.note = " ".join([*listed, table.note, *[UNLISTED] * bool(unlisted)])
         return table

@@ -1,6 +1,7 @@
 """atom and red. Threads that share an address take their turns in the order of their indices."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ptxemu.datatypes import BF16, BITS, F32, FLOATS, Array, Type, join, split
 from ptxemu.instructions.bits import LOGIC
 from ptxemu.instructions.floating import rounded
-from ptxemu.instructions.memory import SCOPES, take_cache_hints, take_space
+from ptxemu.instructions.memory import SCOPES, take_cache_hints, take_space, take_vector
 from ptxemu.machine.access import Part, Port
 from ptxemu.machine.group import Group
 from ptxemu.numerics.rounding import canonical, flush
@@ -44,6 +45,8 @@ def atomic(d: Decoder) -> Step:
     type = d.type(*BITS, "u32", "s32", "u64", "s64", *(FLOATS if name == "add" else ()))
     if type.element.bits == 16 and name == "add":
         d.need("noftz")
+    if (count := take_vector(d)) > 1:
+        return _vector(d, name, space, type, count)
     write = d.target(type) if d.name == "atom" else None
     port = Port(d.instruction, "atomic", space, type.size, *d.address())
     readers = [d.source(type) for _ in range(2 if name == "cas" else 1)]
@@ -60,6 +63,27 @@ def atomic(d: Decoder) -> Step:
                     else np.where(mask.bits, mask.spread(old), result)
                 )
         if write and result is not None:
+            write(group, result)
+
+    return step
+
+
+def _vector(d: Decoder, name: str, space: str | None, type: Type, count: int) -> Step:
+    """Hopper's form: one access, in which each element is atomic by itself."""
+    writers = d.targets(type, count) if d.name == "atom" else []
+    port = Port(d.instruction, "atomic", space, type.size * count, *d.address())
+    readers = d.sources(type, count)
+
+    def step(group: Group) -> None:
+        values = [read(group) for read in readers]
+        results = [np.zeros((), type.dtype)] * count
+        for part in port.open(group):
+            mask = part.pattern.mask
+            for n, value in enumerate(values):
+                element = replace(part, offset=part.offset + n * type.size)
+                old = update(element, name, type, [mask.pick(value)])
+                results[n] = np.where(mask.bits, mask.spread(old), results[n])
+        for write, result in zip(writers, results, strict=False):
             write(group, result)
 
     return step

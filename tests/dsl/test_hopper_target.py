@@ -14,7 +14,7 @@ import triton.language as tl
 from triton.runtime import _allocation
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from helpers import KernelError, KernelWarning, LimitError, diff, load, trace
+from helpers import CompileError, KernelError, KernelWarning, LimitError, diff, load, trace
 from warplab.lessons.nt_gemm import languages
 
 four = languages.contenders()  # which also installs the three adapters
@@ -47,6 +47,11 @@ def test_cuda_obeys_the_trace_then_the_environment(device, monkeypatch):
             traced(free, arch=bad)
 
 
+def test_cuda_that_is_only_for_hopper_says_how_to_load_it():
+    with pytest.raises(CompileError, match='load it with arch="sm_90a"'):
+        load('__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }', arch="sm_80")
+
+
 @pytest.mark.parametrize("language", ["TileLang", "Triton", "NineToothed"])
 def test_a_ragged_product_is_made_by_wgmma(language, device):
     lhs, rhs = (torch.randn(shape, device=device).half() for shape in [(130, 264), (264, 296)])
@@ -54,6 +59,7 @@ def test_a_ragged_product_is_made_by_wgmma(language, device):
         output = four[language].gemm(lhs, rhs)
     assert diff(output, lhs.float() @ rhs.float()).ok
     assert t.count("wgmma.mma_async") and not t.count("mma")
+    assert "wgmma read or write is not in this table" in t.table().note
     assert bool(t.count("cp.async.bulk.tensor")) == (language == "TileLang")
 
 

@@ -61,3 +61,18 @@ def test_a_retry_loop_around_compare_and_swap():
     body = """int old = *out, seen;
     do { seen = old; old = atomicCAS(out, seen, seen + 3); } while (old != seen);"""
     assert run_cuda(body, 5, 100, size=1) == [1500]
+
+
+@pytest.mark.parametrize(
+    ("form", "dtype", "count"), [("v4.f32", np.float32, 4), ("noftz.v2.f16x2", np.float16, 2)]
+)
+def test_hopper_adds_a_vector_element_by_element(form, dtype, count):
+    values = np.random.default_rng(2).integers(9, size=(32, 4)).astype(dtype)
+    cells, sums = np.ones((2, 4), dtype), 1 + values.reshape(16, 2, 4).cumsum(0)
+    vector = "{" + ", ".join(f"%r{n}" for n in range(count)) + "}"
+    body = f"""mad.wide.u32 %a, %i, {4 * count}, %values; ld.global.v{count}.b32 {vector}, [%a];
+    and.b32 %r5, %i, 1; mad.wide.u32 %o, %r5, {4 * count}, %cells;
+    atom.global.add.{form} {vector}, [%o], {vector}; st.global.v{count}.b32 [%a], {vector};"""
+    run_ptx(body, 1, 32, values=values, cells=cells)
+    np.testing.assert_array_equal(cells, sums[-1])
+    np.testing.assert_array_equal(values[2:], sums[:-1].reshape(30, 4))
