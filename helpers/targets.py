@@ -13,6 +13,7 @@ HOW_TO_ASK = f'trace(arch="{HOPPER}"), or {VARIABLE}={HOPPER} in the environment
 
 _SPELLINGS = {AMPERE: AMPERE, HOPPER: HOPPER, "sm_90": HOPPER}
 _chosen: ContextVar[str | None] = ContextVar("chosen", default=None)
+_estimated: ContextVar[str | None] = ContextVar("estimated", default=None)
 
 
 def current(default: str = AMPERE) -> str:
@@ -23,6 +24,20 @@ def current(default: str = AMPERE) -> str:
     if arch not in _SPELLINGS:
         raise KernelError("launch", _refusal(VARIABLE, arch))
     return _SPELLINGS[arch]
+
+
+def for_dsl(needs_hopper: bool = False) -> str:
+    """A compiler writes other code for Hopper, so an estimate takes that of its card."""
+    return _estimated.get() or current(HOPPER if needs_hopper else AMPERE)
+
+
+@contextmanager
+def estimating_for(sm: int) -> Iterator[None]:
+    token = _estimated.set(HOPPER if sm == 90 else AMPERE)
+    try:
+        yield
+    finally:
+        _estimated.reset(token)
 
 
 def current_sm() -> int:

@@ -7,6 +7,7 @@ import torch
 from tilelang import tvm
 
 from helpers.cuda.tensor_maps import described
+from helpers.dsl.tilelang_build import Lowered
 from helpers.dsl.tilelang_signature import Expression, evaluate
 from helpers.emulation import Described
 from helpers.errors import KernelError
@@ -95,10 +96,21 @@ def _launch(kernel: Any, call: Any, maps: Mapping[str, list[Any]]) -> dict[str, 
     }
 
 
+def _is_emulated(creation: Sequence[Any]) -> bool:
+    function, type, *_, interleave, _, _, _ = creation
+    return function == _TILED and type < len(_TYPES) and not interleave
+
+
+def lacks_a_map(lowered: Lowered) -> bool:
+    """Whether the emulator lacks the kind of one of its tensor maps."""
+    arguments = (argument for launch in lowered.launches for argument in launch["arguments"])
+    return any(kind == TENSOR_MAP and not _is_emulated(made) for _, kind, made in arguments)
+
+
 def tensor_map(creation: Sequence[Any], values: Mapping[str, Any]) -> tuple[str, Described]:
     """The name of a tensor, and its map. `creation` is the host's call that would make it."""
-    function, type, rank, base, *fields = creation
-    if function != _TILED or type >= len(_TYPES) or fields[-4]:
+    _, type, rank, base, *fields = creation
+    if not _is_emulated(creation):
         raise KernelError(
             "unsupported", "The emulator has no im2col, interleaved, tf32 or packed tensor maps."
         )

@@ -11,11 +11,11 @@ import torch
 from helpers import devices, edits, hardware, targets
 from helpers.cuda import shapes
 from helpers.cuda.arguments import copy_advice
-from helpers.dispatch import gpu_for
+from helpers.dispatch import estimator, gpu_for
 from helpers.dsl import limited
 from helpers.dsl.surroundings import Surroundings
 from helpers.dsl.tilelang_build import Program
-from helpers.dsl.tilelang_host import TENSOR_MAP, tensor_map
+from helpers.dsl.tilelang_host import TENSOR_MAP, lacks_a_map, tensor_map
 from helpers.dsl.tilelang_signature import Signature, evaluate, scalar_bytes
 from helpers.emulation import emulate
 from helpers.errors import KernelError, LimitError
@@ -50,7 +50,7 @@ class TileKernel:
 
     def program(self, arch: str | None = None) -> Program:
         """The kernel as compiled for `arch`, such as "sm_90a". It needs no GPU."""
-        arch = arch or targets.current(targets.HOPPER if self._needs_hopper() else targets.AMPERE)
+        arch = arch or targets.for_dsl(self._needs_hopper())
         if arch not in self._programs:
             self._programs[arch] = self._lower(arch)
         return self._programs[arch]
@@ -152,7 +152,10 @@ class TileKernel:
         outputs = self.signature.allocate(values, place)
         values |= outputs
         if not _all_empty([value for value in values.values() if isinstance(value, torch.Tensor)]):
-            self._run(self.program(), values)
+            program = self.program()
+            if estimator.get() and not self._needs_hopper() and lacks_a_map(program.lowered):
+                program = self.program(targets.AMPERE)  # the estimate says that it is of this
+            self._run(program, values)
         results = list(outputs.values())
         return results[0] if len(results) == 1 else results or None
 

@@ -300,7 +300,7 @@ def _emulate_autotuned(
 
     # A copy does the work, so that the GPU never inherits a choice that was not measured.
     stand_in = copy.copy(tuner)
-    choices, arch = _untimed_choices.setdefault(tuner, {}), targets.current()
+    choices, arch = _untimed_choices.setdefault(tuner, {}), targets.for_dsl()
     stand_in.cache = choices[arch] = choices.get(arch, {}) | tuner.cache
     stand_in.cache_results = False
     stand_in._bench = rank
@@ -314,8 +314,7 @@ def _emulate_autotuned(
 def _emulate_kernel(
     run: Callable[..., Any], kernel: JITFunction, arguments: tuple[Any, ...], options: Any
 ) -> Any:
-    clustered = options.get("num_ctas", 1) > 1
-    with targets.choosing(targets.current(targets.HOPPER if clustered else targets.AMPERE)):
+    with targets.choosing(targets.for_dsl(needs_hopper=options.get("num_ctas", 1) > 1)):
         compiled = run(kernel, *arguments, **options | {"warmup": True})
     compiled.for_emulator = True
     if options["warmup"]:

@@ -36,17 +36,22 @@ def _run(name: str, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
     return done
 
 
+def is_for_hopper(ptx: str) -> bool:
+    return bool(re.search(r"^\.target sm_90a", ptx, re.MULTILINE))
+
+
 @lru_cache(maxsize=32)
 def assemble(ptx: str, entry: str, sm: int) -> Image:
     """For PTX that was not compiled for this card. Triton's ptxas is older than our NVRTC, but the
     emulator's instructions are older than both."""
     older = re.sub(r"^\.version .*", ".version 8.7", ptx, count=1, flags=re.MULTILINE)
+    arch = f"sm_{sm}{'a' * is_for_hopper(ptx)}"
     with tempfile.TemporaryDirectory() as folder:
         source, cubin = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")
         source.write_text(older, encoding="utf-8")
-        flags = "-lineinfo", "-v", f"--gpu-name=sm_{sm}", f"--entry={entry}"
+        flags = "-lineinfo", "-v", f"--gpu-name={arch}", f"--entry={entry}"
         log = _run("ptxas", *flags, source, "-o", cubin).stderr
-        return Image(f"sm_{sm}", Build(ptx, cubin.read_bytes(), log, []), entry)
+        return Image(arch, Build(ptx, cubin.read_bytes(), log, []), entry)
 
 
 @lru_cache(maxsize=16)

@@ -116,6 +116,8 @@ def _for_card(call: Call, card: Card) -> tuple[Launch, Image, list[Doubt]]:
             if error.kind != "unsupported":
                 raise
             reason = "has instructions that the emulator lacks"
+    elif assembly.is_for_hopper(call.ptx):
+        pass  # a DSL has compiled it for this card
     elif (newer := NEWER_TENSOR_CORES.get(card.sm // 10)) and "mma." in call.ptx:
         reason = f"is compiled to newer tensor-core instructions ({newer}), which are often faster"
     launch = call.prepare(call.ptx, call.entry)

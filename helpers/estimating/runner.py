@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from helpers import dispatch, edits
+from helpers import dispatch, edits, targets
 from helpers.emulation import HostMemory
 from helpers.errors import LaunchError
 from helpers.estimating import cards
@@ -64,7 +64,7 @@ class _Follower:
     def follow(self, call: Contender) -> list[Step]:
         token = dispatch.estimator.set(self._launch)
         try:
-            with self.watch:
+            with targets.estimating_for(self.card.sm), self.watch:
                 call()
         except LaunchError as error:
             if not self.history.peeked:
