@@ -33,7 +33,7 @@ def caveats(launch: Launch, work: Work, history: History, retries: bool) -> Iter
             "often than a few blocks do.",
         )
     ops = (op for op, runs in zip(work.code.ops, work.runs, strict=True) if runs)
-    ran = [op.opcode for op in ops if "cluster" not in work.code.opcodes[op.source or 0]]
+    ran = [op.opcode for op in ops if not work.code.is_of_cluster(op)]
     for pattern, deed in UNTIMED.items():
         if any(re.match(pattern, opcode) for opcode in ran):
             yield Doubt(Trust.AT_LEAST, f"{name} {deed}, and that time is not counted.")

@@ -67,7 +67,7 @@ def _idle_sms(work: Work, occupancy: Occupancy, card: Card) -> dict[str, float]:
     used = sample.grid_blocks / (card.sms * per_sm)
     if per_sm <= occupancy.blocks:
         used /= sample.unevenness
-    if reached / card.sms < 1 - NOTABLE and reached / card.sms < used + NOTABLE:
+    if reached / card.sms < 1 - NOTABLE:
         cause = f"Clusters of {sample.cluster} reach only {reached:.0f} of the {card.sms} SMs"
         return {f"{cause}: use smaller clusters.": 1 - used}
     return {

@@ -68,7 +68,9 @@ class _Delivery:
         assert batch.shortcuts
         if self.barrier:
             ranks = group.mask.pick(self.blocks(group)).tolist() if self.blocks else None
-            barriers = outlines.places(self.barrier, group)
+            barriers = (
+                ([], []) if batch.shortcuts.unwaited else outlines.places(self.barrier, group)
+            )
             to = Receivers(*barriers, ranks or [0] * len(copies.sizes), batch.launch.cluster_size)
         for observer in batch.observers:
             observer.on_bulk(instruction, group.mask, copies, to)

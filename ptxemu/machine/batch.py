@@ -12,7 +12,7 @@ from ptxemu.datatypes import WARP, Array, squeezed
 from ptxemu.errors import Dim3, KernelError
 from ptxemu.machine.masks import Mask, MaskTable, Thread
 from ptxemu.machine.special import SPECIAL_REGISTERS, block_coordinates, coordinates
-from ptxemu.program.instruction import Instruction
+from ptxemu.program.instruction import Barrier, Instruction
 from ptxemu.syntax.names import CELL_NAME
 
 if TYPE_CHECKING:
@@ -31,7 +31,13 @@ class Shortcuts:
     """What a sample of a Hopper kernel leaves out. It never makes a bulk store."""
 
     dry: bool  # no wgmma multiplies, and no bulk copy moves data
-    unwaited: bool = False  # mbarriers count nothing, and every wait at one passes
+    unwaited: bool = False  # no warp waits at an mbarrier, or at a barrier of its block
+
+    def omits(self, instruction: Instruction) -> bool:
+        """For one that needs the scheduler."""
+        if isinstance(instruction.action, Barrier):
+            return self.unwaited and not instruction.action.vote
+        return self.dry and instruction.name == "wgmma"
 
 
 class Batch:

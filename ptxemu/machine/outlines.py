@@ -34,7 +34,7 @@ class Outlines:
 
 @dataclass(frozen=True)
 class Receivers:
-    """The mbarriers that one instruction's copies signal."""
+    """The mbarriers that one instruction's copies signal; none, if nobody waits for them."""
 
     regions: list[Region]
     starts: list[int]
@@ -42,6 +42,8 @@ class Receivers:
     cluster: int
 
     def of(self, copy: int) -> list[Place]:
+        if not self.regions:
+            return []
         region, ranks = self.regions[copy], self.ranks[copy]
         own, offset = divmod(self.starts[copy], region.stride)
         blocks = [own - own % self.cluster + n for n in range(self.cluster) if ranks >> n & 1]

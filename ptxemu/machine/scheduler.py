@@ -79,7 +79,7 @@ class Scheduler:
         if undefined:
             tracker.before_end(group)
         action = node.end and node.end.action
-        if (cuts := self.batch.shortcuts) and cuts.dry and node.end and node.end.name == "wgmma":
+        if self.batch.shortcuts and node.end and self.batch.shortcuts.omits(node.end):
             action = None
         if isinstance(action, Collective):
             self._release([group], collectives.run_if_ready(group))

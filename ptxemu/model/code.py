@@ -70,6 +70,10 @@ class Code:
                     loop_of[instruction.number] = len(loops) - 1
         return cls(ops, local_bytes, [i.opcode for i in program.instructions], loop_of, loops)
 
+    def is_of_cluster(self, op: Op) -> bool:
+        """Whether it is part of a barrier or a fence for a cluster."""
+        return "cluster" in self.opcodes[op.source or 0]
+
 
 @dataclass(eq=False)
 class Stretch:

@@ -12,16 +12,18 @@ _STORES = ("st", "red", "atom", "cp", "wmma.store")
 MEMORY = "what the block has stored for itself"
 
 
-def needs_data(program: Program) -> bool:
-    """Whether what a bulk copy brings, or what a wgmma makes, can change an address or a branch."""
-    return steers(program, {i.number for i in program.instructions if _brings_data(i.opcode)})
+def products_steer(program: Program) -> bool:
+    """Whether what the tensor cores make can change an address or a branch."""
+    return steers(program, {i.number for i in program.instructions if "mma" in i.name})
 
 
-def _brings_data(opcode: str) -> bool:
-    return opcode.startswith("wgmma.mma") or ("bulk" in opcode and "mbarrier" in opcode)
+def messages_steer(program: Program) -> bool:
+    """Whether what reaches a warp through shared memory can, other than by way of those."""
+    stores = (i for i in program.instructions if i.opcode.startswith(_STORES))
+    return steers(program, {i.number for i in stores if ".shared" in i.opcode}, past_mma=False)
 
 
-def steers(program: Program, loads: Collection[int]) -> bool:
+def steers(program: Program, loads: Collection[int], past_mma: bool = True) -> bool:
     """`loads` are numbers of instructions. The order of the code is ignored, which errs on the side
     of yes. Shared memory, local memory and the parameters of calls count as one variable."""
     flows: dict[str, set[str]] = defaultdict(set)
@@ -42,7 +44,7 @@ def steers(program: Program, loads: Collection[int]) -> bool:
                 made = made | {MEMORY}
             elif not (opcode.startswith("ld.param") and program.kernel.name in addresses[0]):
                 used.add(MEMORY)
-        for name in used:
+        for name in used if past_mma or "mma" not in opcode else ():
             flows[name] |= made
         if number in loads:
             affected += made

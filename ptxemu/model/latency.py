@@ -115,7 +115,7 @@ class Walk:
         self.waits[cause, number] += cycles * weight
 
     def _issue(self, number: int, runs: float, share: float, weight: float) -> None:
-        op = self.work.code.ops[number]
+        op, warps = self.work.code.ops[number], self.work.sample.warps
         for board in op.awaits:
             self._await(self.boards.pop(board, []), share, weight)
         if op.name == "DEPBAR":  # all but the newest few of a scoreboard's results
@@ -135,7 +135,9 @@ class Walk:
             self.boards[op.sets].append(made)
         if op.name == "UCGABAR_WAIT":
             self._catch_up(share, weight)
-            self._pass(share * hopper.CLUSTER_BARRIER, BARRIER, number, weight)
+            self._pass(share * along(hopper.CLUSTER_BARRIER, warps), BARRIER, number, weight)
+        elif op.opcode.endswith("GPU") and self.work.code.is_of_cluster(op):  # its MEMBAR
+            self._pass(share * along(hopper.CLUSTER_RELEASE, warps), BARRIER, number, weight)
         elif op.name == "BAR":
             self._catch_up(share, weight)
             self._pass(share * along(self.card.barrier, 1), BARRIER, number, weight)

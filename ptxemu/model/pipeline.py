@@ -75,6 +75,8 @@ class Pipeline:
         self.units: dict[str, Array] = defaultdict(lambda: np.zeros(count))
         for unit, cycles in plain.items():
             self.units[unit][list(cycles)] = list(cycles.values())
+        copies = [opcode.startswith("cp.") for opcode in work.code.opcodes]
+        self.units[l2.NAME][copies] *= self.prices.unmerged[copies]
         self.each = {unit: cycles / runs for unit, cycles in self.units.items()}  # a warp's run
         self.each[dram.NAME] = moved = np.zeros(count)
         moved[list(traffic.by_instruction)] = list(traffic.by_instruction.values())

@@ -20,7 +20,7 @@ from ptxemu.machine.outlines import Outlines, Receivers
 from ptxemu.machine.patterns import Pattern
 from ptxemu.machine.regions import GLOBAL_WINDOW, Region
 from ptxemu.model import boxes
-from ptxemu.model.dependence import needs_data
+from ptxemu.model.dependence import messages_steer, products_steer
 from ptxemu.model.script import Script, is_asynchronous, only_polls
 from ptxemu.model.skipping import Log, OutOfTime, Skipper
 from ptxemu.observers.observer import Observer
@@ -197,7 +197,9 @@ class _Sampler(Observer):
         self.script: Script | None = None
         self.may_skip, self.patterns = skipper.skips, boxes.Patterns()
         if is_asynchronous(launch.program):
-            self.shortcuts = Shortcuts(dry=not needs_data(launch.program))
+            told = messages_steer(launch.program)
+            self.shortcuts = Shortcuts(dry=not (told or products_steer(launch.program)))
+            self.may_skip &= not told
             self.script, skipper.skips = Script(launch.program, self.shortcuts), False
         for routine in launch.program.routines.values():
             for node in routine.nodes:
@@ -221,8 +223,8 @@ class _Sampler(Observer):
             self.nodes.append((self.log.add(node.instructions[0].number), node, mask))
         # Warps that skip turns cannot keep in step, so from here on none waits for another.
         cuts = self.shortcuts
-        if cuts and cuts.dry and self.may_skip and self.log.effort > EFFORT_IN_STEP:
-            cuts.unwaited = self.skipper.skips = True
+        if cuts and self.may_skip and self.log.effort > EFFORT_IN_STEP:
+            cuts.dry = cuts.unwaited = self.skipper.skips = self.skipper.hurries = True
 
     def on_bulk(
         self, instruction: Instruction, mask: Mask, copies: Outlines, to: Receivers | None

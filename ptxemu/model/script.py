@@ -89,6 +89,8 @@ class Script(Observer):
         met = self._met.get(node, ~self._everyone)
         if not self._shortcuts.unwaited or (mask.in_warp > met).any():
             self._met[node] = met | mask.in_warp
+            if self._shortcuts.unwaited:  # whoever comes to a new barrier meets there
+                self._meetings = np.full_like(self._meetings, -node.order)
             self._lines.append((node, mask, notes, self._meetings))
 
     def on_access(self, access: Access) -> None:
@@ -204,7 +206,7 @@ class _Reading:
         for copy, warp in enumerate((mask.positions // WARP).tolist()):
             if warp in mine:
                 barriers, queue = (to.of(copy), "") if to else ([], BULK)
-                sizes = copies.sizes[copy], len(barriers)
+                sizes = copies.sizes[copy], max(to.ranks[copy].bit_count(), 1) if to else 0
                 yield Cue(COPY, number, queue, 0, *self._keys(barriers), *sizes)
 
     def _places(self, part: Part) -> list[Place]:

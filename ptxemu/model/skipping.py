@@ -76,6 +76,8 @@ class Skipper(Watchdog):
         super().__init__(1, None)
         self.log, self.skips, self.tick = log, skips, tick
         self.skipped = self.guessed = False
+        self.hurries = False  # no warp waits for another, so stages need not stay in step
+        self._local_waits: set[Loop] = set()  # loops that wait only at mbarriers
         self.turned: list[tuple[int, Loop, Mask]] = []  # with their places in the log
         self._deadline = deadline
         self._runs: dict[Loop, _Run] = {}
@@ -97,11 +99,14 @@ class Skipper(Watchdog):
         self.turned.append((self.log.add(loop.last.number), loop, group.mask))
         if loop not in self._inside:
             self._inside[loop] = {i.number for node in loop.nodes for i in node.instructions}
+            polls = {i.name for node in loop.nodes for i in node.instructions if i.polls}
+            if polls == {"mbarrier"}:
+                self._local_waits.add(loop)
         run = self._runs.get(loop)
         if run is None or run.mask.key != group.mask.key:
             run = self._runs[loop] = _Run(group.mask)
         run.made += 1
-        if loop.waits:
+        if loop.waits and not (loop in self._local_waits and (self.hurries or not self.skips)):
             if run.made > TURNS_OF_WAITING:
                 raise WaitsForOthers(instruction)
         elif self.skips:
@@ -127,6 +132,8 @@ class Skipper(Watchdog):
             return
         effort = log.effort - run.turns[0].effort
         fewest, most = TURNS_AT_EACH_END
+        if self.hurries and effort >= seen * EFFORT_AT_EACH_END:
+            fewest //= 2
         if seen >= most or (seen >= fewest and seen % fewest == 0 and effort >= EFFORT_AT_EACH_END):
             self._skip(group, loop, run, effort / seen)
             run.turns = []
@@ -137,7 +144,8 @@ class Skipper(Watchdog):
         if not certain and min(self.log.effort, left * effort_of_turn) < EFFORT_BEFORE_GUESSING:
             return
         # Whole dozens, so that whatever repeats every 2, 3 or 4 turns stays in step.
-        skip = (left - seen - 3) // 12 * 12
+        batch = 2 if self.hurries else 12
+        skip = (left - seen - 3) // batch * batch
         if skip < seen:
             return
         for register in group.node.live:

@@ -24,6 +24,7 @@ class Prices:
         for number, moved in traffic.by_instruction.items():
             if site := work.sites.get((number, "global")):
                 self.cold[number] = min(moved / max(site.bytes * work.sample.grid_blocks, 1), 1)
+        self.unmerged = hopper.MERGED + (1 - hopper.MERGED) * self.cold  # the share that L2 serves
         multiplies = (op for op in work.code.ops if "gdesc" in op.operands)
         self._a_is_shared = {op.source: "gdesc" in op.operands.split(",")[1] for op in multiplies}
 
@@ -43,9 +44,10 @@ class Prices:
         for unit, cost in ((l2.LINK, card.link), (l2.NAME, card.l2)):
             whole = max(site.lines * cost[f"{way}_line"], site.sectors * cost[f"{way}_sector"])
             uses[unit] = whole * cue.nbytes / site.bytes
-        if cue.receivers:  # L2 sends a multicast once, and each block receives it
-            uses[l2.LINK] *= cue.receivers
-            uses[l2.NAME] *= hopper.MERGED + (1 - hopper.MERGED) * self.cold[cue.number]
+        if cue.receivers:  # L2 sends a multicast once, and each block receives it, a line at a time
+            lines = site.lines * cue.nbytes / site.bytes
+            uses[l2.LINK] = lines * card.link["read_line"] * cue.receivers
+            uses[l2.NAME] *= self.unmerged[cue.number]
         return uses
 
     def act(self, cue: Cue, warps: int, each: dict[str, Array], queues: tuple[float, float]) -> Act:
@@ -60,13 +62,12 @@ class Prices:
             delay *= cue.kind == SIGNAL
             return Act(cue.kind, delay, (), (), cue.queue, cue.pending, cue.keys)
         if cue.nbytes:
-            delay += hopper.BULK_LATENCY
             uses[dram.NAME] = cue.nbytes * self.cold[cue.number] * self.card.dram_read / dram.PIECE
         else:
             uses = {unit: each[unit][cue.number] * warps for unit in FAR}
         if cue.queue == BULK:  # L2 takes a store at once, and hands it to DRAM later
             later = [(dram.NAME, uses.pop(dram.NAME))]
-            return Act(START, delay, list(uses.items()), later, BULK)
+            return Act(START, hopper.MBARRIER_LATENCY, list(uses.items()), later, BULK)
         trip = self._trip(cue, queues)
         return Act(START, delay, list(uses.items()), (), cue.queue, keys=cue.keys, trip=trip)
 
@@ -76,5 +77,5 @@ class Prices:
             return 0.0
         card, cold, lines = self.card, self.cold[cue.number], max(cue.nbytes / LINE, FEWEST_LINES)
         near = card.l2_latency + queues[0]
-        far = along(card.dram_latency, lines * cold) + sum(queues)
+        far = along(card.dram_latency_scattered, lines * cold) + sum(queues)
         return float(near + (1 - (1 - cold) ** lines) * (far - near))

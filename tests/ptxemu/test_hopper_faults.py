@@ -5,7 +5,7 @@
 import pytest
 import torch
 
-from helpers import KernelError, KernelWarning, NeedsGPU, TensorMap, diff, estimate, load, trace
+from helpers import KernelError, KernelWarning, TensorMap, diff, load, trace
 
 RING = """#include "hopper/stage.cuh"
 __global__ void ring(float* out, const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap b, int steps) {
@@ -169,9 +169,3 @@ def test_a_block_of_a_cluster_is_replayed_with_the_rest():
         run_swap(SWAP)
     request = t.where(space="shared", kind="load")[0].request(block=3)
     assert request.block == (3, 0, 0) and request.cost == 1
-
-
-def test_the_model_gives_no_time_for_what_it_does_not_know():
-    kernel = load(SWAP, arch="sm_90a").swap
-    with pytest.raises(NeedsGPU, match="no TMA, wgmma or clusters"):
-        estimate({"swap": lambda: kernel[4, 64](torch.zeros(256))}).ms("swap")

@@ -1,4 +1,4 @@
-"""Launches of lessons 2 to 5 whose times are in the course's recordings."""
+"""Launches of lessons 2 to 6 whose times are in the course's recordings."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,7 +11,8 @@ from helpers.course import recordings
 from warplab.lessons.nt_gemm import languages
 
 CARD = "H200"
-SIDE = 4096  # of the matrices in lessons 3 and 5
+SIDE = 4096  # of the matrices in lessons 3, 5 and 6
+SOFTMAX_FLOATS = 2**27  # in lesson 6
 
 Recorded = tuple[str, str, Callable[[], object], float]  # a lesson, a kernel, its launch, its ms
 
@@ -52,3 +53,29 @@ def launches() -> Iterator[Recorded]:
     for name, contender in languages.contenders().items():
         if not name.startswith("CUDA"):
             yield "5: GEMMs in three DSLs", name, partial(contender.gemm, a, b), times[name]
+
+    make_kernel = load("nt_gemm/ninetoothed_gemm.py").make_kernel
+    for params, times in _read("nt_gemm-tiles")[3::6]:  # the model was tuned on [::6]
+        setting = [params[key] for key in ("m", "n", "k", "warps", "stages")]
+        call = partial(make_kernel(*setting), a, b, c)
+        yield "5: tiles, held out", str(setting), call, times["this setting"]
+
+    yield from hopper_ladder()
+    gemms = load("hopper/hgemm.py")
+    for number, (params, times) in enumerate(_read("hopper-plans")):
+        plan = gemms.Plan(**{key: value for key, value in params.items() if key != "size"})
+        half = "held out" if number % 2 else "tuned on"
+        yield f"6: plans, {half}", str(plan), partial(gemms.hgemm, a, b, c, plan), times["this"]
+
+    softmax, numbers = load("hopper/softmax.py").softmax, torch.empty(SOFTMAX_FLOATS)
+    for params, times in _read("hopper-softmax"):
+        for name in (name for name in times if name.startswith("cluster")):
+            call = partial(softmax, numbers.view(-1, params["width"]), int(name.split()[-1]))
+            yield "6: softmax in clusters", f"{params['width']}, {name}", call, times[name]
+
+
+def hopper_ladder() -> Iterator[Recorded]:
+    _, times = _read("hopper-ladder")[-1]
+    matrices = torch.zeros(3, SIDE, SIDE, dtype=torch.half)
+    for name, rung in load("hopper/hgemm.py").LADDER.items():
+        yield "6: the ladder", name, partial(rung, *matrices), times[name]

@@ -3,7 +3,7 @@
 import itertools
 import os
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from helpers import Progress, Table, estimate
@@ -60,6 +60,10 @@ def trials(split: str) -> list[Trial]:
     return found
 
 
+def recorded_trials(launches: Iterable[_recorded.Recorded]) -> list[Trial]:
+    return [_try(_recorded.CARD, *launch) for launch in launches]
+
+
 def _try(card: str, family: str, version: str, call: Callable[[], object], ms: float) -> Trial:
     started = sum(os.times()[:4])
     result = estimate({version: call}, card=card)
@@ -107,6 +111,6 @@ def run() -> Iterator[Table]:
         ],
     )
     lessons: dict[tuple[str, str], list[Trial]] = {}
-    for launch in _recorded.launches():
-        lessons.setdefault((launch[0], _recorded.CARD), []).append(_try(_recorded.CARD, *launch))
+    for trial in recorded_trials(_recorded.launches()):
+        lessons.setdefault((trial.family, trial.card), []).append(trial)
     yield _scores(["lesson", "card"], lessons)
