@@ -16,11 +16,11 @@ from ptxemu.launching import Launch
 from ptxemu.machine.access import Access
 from ptxemu.machine.batch import Batch, Shortcuts
 from ptxemu.machine.masks import Mask
-from ptxemu.machine.outlines import Bulk
+from ptxemu.machine.outlines import Outlines, Receivers
 from ptxemu.machine.patterns import Pattern
 from ptxemu.machine.regions import GLOBAL_WINDOW, Region
 from ptxemu.model import boxes
-from ptxemu.model.dependence import needs_data
+from ptxemu.model.dependence import messages_steer, products_steer
 from ptxemu.model.script import Script, is_asynchronous, only_polls
 from ptxemu.model.skipping import Log, OutOfTime, Skipper
 from ptxemu.observers.observer import Observer
@@ -197,7 +197,9 @@ class _Sampler(Observer):
         self.script: Script | None = None
         self.may_skip, self.patterns = skipper.skips, boxes.Patterns()
         if is_asynchronous(launch.program):
-            self.shortcuts = Shortcuts(dry=not needs_data(launch.program))
+            told = messages_steer(launch.program)
+            self.shortcuts = Shortcuts(dry=not (told or products_steer(launch.program)))
+            self.may_skip &= not told
             self.script, skipper.skips = Script(launch.program, self.shortcuts), False
         for routine in launch.program.routines.values():
             for node in routine.nodes:
@@ -221,22 +223,24 @@ class _Sampler(Observer):
             self.nodes.append((self.log.add(node.instructions[0].number), node, mask))
         # Warps that skip turns cannot keep in step, so from here on none waits for another.
         cuts = self.shortcuts
-        if cuts and cuts.dry and self.may_skip and self.log.effort > EFFORT_IN_STEP:
-            cuts.unwaited = self.skipper.skips = True
+        if cuts and self.may_skip and self.log.effort > EFFORT_IN_STEP:
+            cuts.dry = cuts.unwaited = self.skipper.skips = self.skipper.hurries = True
 
-    def on_bulk(self, instruction: Instruction, mask: Mask, copies: list[Bulk]) -> None:
-        log, region = self.log, copies[0].outline.region
+    def on_bulk(
+        self, instruction: Instruction, mask: Mask, copies: Outlines, to: Receivers | None
+    ) -> None:
+        log, region = self.log, copies.regions[0]
         log.effort += ACCESS_EFFORT
         if region.space != "global" or not (found := self.patterns.find(mask, copies)):
             return
         if len(self.touches) > MOST_TOUCHES or self.patterns.bytes > boxes.MOST_BYTES:
             raise OutOfTime
-        kind = "load" if copies[0].barriers else "store"
+        kind = "load" if to else "store"
         touch = Touch(instruction.number, kind, "global", boxes.WIDTH, *found, log.clock, 1.0)
         self.touches.append((log.add(instruction.number), touch))
         log.clock += 1
-        for copy in copies:
-            self._note(copy.outline.region)
+        for region in set(copies.regions):
+            self._note(region)
 
     def _note(self, region: Region) -> None:
         if (window := region.base // GLOBAL_WINDOW) not in self.tensors:
