@@ -122,7 +122,7 @@ def test_the_other_block_of_a_cluster_fills_and_releases_too():
     assert {m.gate.name for m in ring.moves if m.verb == "release"} == {"empty[0]", "empty[1]"}
     alone = partial(lesson()["check"], lesson()["small"]("persistent"), 256, 256, 128)
     table = traffic.counts_table({"alone": alone, "together": run})
-    assert [row[-1] for row in table.rows] == [48, 32]
+    assert [row[-1] for row in table.rows] == ["48", "32"]
 
 
 def test_a_trace_keeps_only_the_first_events_of_its_latest_launch(monkeypatch):
