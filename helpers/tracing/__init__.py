@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 import ptxemu
-from helpers import edits
+from helpers import edits, targets
 from helpers.tracing.replay import Replay, TouchMap
 from helpers.tracing.results import Launch, Trace
 from helpers.tracing.rows import Executed, Site
@@ -13,6 +13,7 @@ from helpers.tracing.sites import Sites
 from ptxemu.costs import ideal_sectors, phases, schedule, sectors, wavefronts
 from ptxemu.limits import race_policy
 from ptxemu.observers.counter import Counter
+from ptxemu.observers.events import EventLog
 from ptxemu.observers.observer import Observer
 from ptxemu.observers.requests import Request
 
@@ -38,17 +39,19 @@ _races: ContextVar[str | None] = ContextVar("races", default=None)
 
 
 @contextmanager
-def trace(*, races: str | None = None) -> Iterator[Trace]:
+def trace(*, races: str | None = None, arch: str | None = None) -> Iterator[Trace]:
     """Emulate the launches inside, even on CUDA tensors. A trace inside another adds to both.
 
     With `races="warn"`, a race gives a warning instead of an error, and the launch goes on.
+    With `arch="sm_90a"`, each kernel is compiled as for Hopper, instead of for sm_80.
     """
     edits.look()
     result = Trace()
     policy = _races.set(_races.get() if races is None else race_policy(races))
     token = _open.set((*_open.get(), result))
     try:
-        yield result
+        with targets.choosing(arch):
+            yield result
     finally:
         _open.reset(token)
         _races.reset(policy)
@@ -69,8 +72,10 @@ def recording(launch: ptxemu.Launch) -> Iterator[list[Observer]]:
     if not (traces := _open.get()):
         yield []
         return
-    counter, replay = Counter(), Replay(launch)
-    yield [counter]
+    counter, replay, log = Counter(), Replay(launch), EventLog()
+    for each in traces:
+        each.events = log.events
+    yield [counter, log] if launch.program.is_hopper else [counter]
     finished = Launch(launch, counter, replay)
     for each in traces:
         each.add(finished)

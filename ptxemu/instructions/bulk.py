@@ -1,5 +1,6 @@
 """Bulk copies and reductions, plain and by a tensor map (TMA). Each thread's is run by itself."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -10,10 +11,12 @@ from ptxemu.datatypes import S32, TYPES, U32, U64, UNITS, Array, Type
 from ptxemu.descriptors import CHUNK
 from ptxemu.instructions.atomic import OPERATIONS, UFUNCS
 from ptxemu.instructions.memory import SCOPES, do_nothing, take_cache_hints, take_space
+from ptxemu.machine import outlines
 from ptxemu.machine.access import Port
 from ptxemu.machine.bulk_sides import Box, Issuer, Side
 from ptxemu.machine.group import Group
 from ptxemu.machine.mbarriers import Place
+from ptxemu.machine.outlines import Outlines, Receivers
 from ptxemu.machine.transfers import BULK, Transfer, footprint_of
 from ptxemu.numerics.rounding import canonical, round_to, widen
 from ptxemu.program.decoder import Decoder
@@ -58,6 +61,27 @@ class _Delivery:
             side.write(_reduced(self.operation, type, side, values) if self.operation else values)
             if place:
                 batch.mbarriers.update(place, nbytes=-nbytes)
+
+    def sketch(self, group: Group, instruction: Instruction, copies: Outlines) -> bool:
+        """Announce a sample's copies. True if that will do, and their data need not move."""
+        batch, to = group.batch, None
+        assert batch.shortcuts
+        if self.barrier:
+            ranks = group.mask.pick(self.blocks(group)).tolist() if self.blocks else None
+            barriers = (
+                ([], []) if batch.shortcuts.unwaited else outlines.places(self.barrier, group)
+            )
+            to = Receivers(*barriers, ranks or [0] * len(copies.sizes), batch.launch.cluster_size)
+        for observer in batch.observers:
+            observer.on_bulk(instruction, group.mask, copies, to)
+        if to and batch.shortcuts.dry and not batch.shortcuts.unwaited:
+            delivered: Counter[Place] = Counter()
+            for number, nbytes in enumerate(copies.sizes):
+                for place in to.of(number):
+                    delivered[place] += nbytes
+            for place, nbytes in delivered.items():
+                batch.mbarriers.update(place, nbytes=-nbytes)
+        return not to or batch.shortcuts.dry
 
     def _blocks(self, issuer: Issuer, to: Side) -> list[int]:
         if self.blocks is None:
@@ -139,6 +163,10 @@ def bulk(d: Decoder) -> Step:
 
 def _copy_stretch(to: Port, source: Port, size: Reader, type: Type, delivery: _Delivery) -> Step:
     def step(group: Group) -> None:
+        if group.batch.shortcuts:
+            far = source if source.space == "global" else to
+            if delivery.sketch(group, to.instruction, outlines.stretches(group, far, size)):
+                return
         for issuer in _issuers(group, to.instruction):
             offsets = issuer.stretch(issuer.value(size(group)))
             origin = issuer.side(source, offsets, CHUNK)
@@ -149,6 +177,10 @@ def _copy_stretch(to: Port, source: Port, size: Reader, type: Type, delivery: _D
 
 def _copy_box(tile: Port, map_port: Port, coordinates: list[Reader], delivery: _Delivery) -> Step:
     def step(group: Group) -> None:
+        if group.batch.shortcuts:
+            boxes = outlines.boxes(group, map_port, coordinates)
+            if delivery.sketch(group, tile.instruction, boxes):
+                return
         for issuer in _issuers(group, tile.instruction):
             corner = [issuer.value(read(group)) for read in coordinates]
             box = Box.at(issuer, map_port, corner, writes=not tile.writes)
@@ -167,6 +199,8 @@ def _copy_box(tile: Port, map_port: Port, coordinates: list[Reader], delivery: _
 
 def group_step(kind: str, pending: int | None) -> Step:
     """Commit a group, or wait until at most `pending` groups are under way."""
+    if pending is not None and pending < 0:  # ptxas takes it for a count that is never reached
+        pending = 63
 
     def step(group: Group) -> None:
         for observer in group.batch.observers:
