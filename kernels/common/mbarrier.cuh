@@ -8,6 +8,7 @@ struct Barrier {
 
     // One thread calls this, before a __syncthreads() or cluster_sync().
     __device__ void init(unsigned arrivals) {
+        if (arrivals == 0) __trap();  // a phase needs an arrival, and a constant 0 crashes ptxas
         asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;"
                      :: "r"(shared_address(this)), "r"(arrivals) : "memory");
         asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");

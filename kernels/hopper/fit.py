@@ -1,4 +1,4 @@
-"""The switches of the fitted kernel, as fitted_tiles.cuh has them, and the limits that they keep."""
+"""The switches of the fitted kernel, as fitted_tiles.cuh has them, and their limits."""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,4 @@
-"""The launcher of fitted.cuh, whose tiles are cut to fit the problem. Operands are as in hgemm.py."""
+"""The launcher of fitted.cuh, whose tiles are cut to fit. Its operands are those of hgemm.py."""
 
 from typing import Any
 
@@ -15,9 +15,7 @@ Fit, BK = _fits.Fit, _fits.BK
 FITTED = load("hopper/fitted.cuh", arch="sm_90a")
 
 BAND_ROWS = 2048  # which makes a wave about square
-STREAMED_BYTES = (
-    32 * 10**6
-)  # a B that is larger, and is read once, would only crowd A out of the L2
+STREAMED_BYTES = 32 * 10**6  # a larger B that is read once would only crowd A out of the L2
 
 
 def kernel(fit: Any, dtype: torch.dtype = torch.float16) -> Any:

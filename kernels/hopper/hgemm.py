@@ -33,7 +33,7 @@ PLANS["overlap"] = PLANS["multicast"].but(overlap=True)
 BEST = PLANS["overlap"]
 FIRST_RUNGS = ("tma", "wgmma")
 
-# The tiles that the ladder's kernel is good at, each with its speed in the main loop relative to the first.
+# The best tiles of the ladder's kernel, each with its main loop's speed relative to the first.
 CATALOGUE = {
     BEST: 1.0,
     BEST.but(bn=192): 0.97,

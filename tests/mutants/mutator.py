@@ -72,8 +72,7 @@ def mutants(code):
             add("constant", *match.span(), str(value))
     for match in re.finditer(STEP, bare):
         add("dropped", *match.span(1), ";" if is_cuda(code) else "pass")
-    # NVRTC's assembler crashes, and the process with it, on an mbarrier with a constant count of 0.
-    return [mutant for mutant in found.values() if ".init(0)" not in mutant.code]
+    return list(found.values())
 
 
 def _without_prose(code):

@@ -92,6 +92,9 @@ gemm = load("hopper/hgemm.py")
 a, b, c = (torch.randn(rows, 392).half().cuda() for rows in (300, 392, 300))
 for rung in [*gemm.LADDER.values(), gemm.hgemm_best]:
     rung(a, b, c)
+fitted = load("hopper/fitted.py")
+for switches in ({"split": 3, "down": 2}, {"slices": 3}, {"persistent": True, "across": 2}):
+    fitted.hgemm(a, b, c, fitted.Fit(72, **switches))
 for width in (70_000, 70_001):
     load("hopper/softmax.py").softmax(torch.randn(3, width).cuda())
 """)

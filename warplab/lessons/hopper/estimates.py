@@ -10,7 +10,7 @@ from helpers import load
 from helpers.estimating.results import Estimate
 from warplab.unedited import estimate_edit
 
-GEMM, SOFTMAX = "hopper/hgemm.py", "hopper/softmax.py"
+GEMM, FITTED, SOFTMAX = "hopper/hgemm.py", "hopper/fitted.py", "hopper/softmax.py"
 
 
 def _gemms(size: int, functions: Any) -> Estimate:
@@ -27,7 +27,7 @@ def ladder(size: int) -> Estimate:
 
 
 def best(size: int) -> Estimate:
-    return _gemms(size, lambda gemm: {"ours": gemm.hgemm_best})
+    return _gemms(size, lambda gemm: {"ours": gemm.LADDER["overlap"]})
 
 
 def plans(named: Mapping[str, Any], size: int) -> Estimate:
@@ -35,6 +35,16 @@ def plans(named: Mapping[str, Any], size: int) -> Estimate:
         return {n: partial(gemm.hgemm, plan=gemm.Plan(**vars(plan))) for n, plan in named.items()}
 
     return _gemms(size, functions)
+
+
+def fit(switches: Any, m: int, n: int, k: int) -> Estimate:
+    tensors = [torch.zeros(shape, dtype=torch.half) for shape in ((m, k), (k, n), (m, n))]
+
+    def launches() -> dict[str, Any]:
+        fitted = load(FITTED)
+        return {"this": partial(fitted.hgemm, *tensors, fitted.Fit(**vars(switches)))}
+
+    return estimate_edit(launches, flops=2 * m * n * k)
 
 
 def softmaxes(clusters: Sequence[int], rows: int, width: int) -> Estimate:

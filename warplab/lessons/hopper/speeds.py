@@ -37,7 +37,7 @@ def _up_to(estimate: Any, rung: str) -> Any:
     return replace(estimate, steps={name: estimate.steps[name] for name in kept}, unedited=before)
 
 
-def waves_picture(sweep: Measurement, name: str, plan: Any) -> Picture:
+def waves_picture(sweep: Measurement, name: str, plan: Any, with_best: bool = True) -> Picture:
     """`sweep` holds "sms", "sizes", and a Benchmark for each size in "times"."""
     if sweep.value is None:
         return absent(sweep)
@@ -49,11 +49,8 @@ def waves_picture(sweep: Measurement, name: str, plan: Any) -> Picture:
     top.plot(sizes, np.square(sizes) / room, "o-", color=USEFUL, markersize=3)
     top.set(title=f"Counted: the share of {sms} SMs' time that goes into C", ylim=(0, 1.05))
     top.yaxis.set_major_formatter("{x:.0%}")
-    for label, colour, look in (
-        ("cuBLAS", PEER, "--"),
-        ("hgemm_best", SERIES[1], "s-"),
-        (name, USEFUL, "o-"),
-    ):
+    lines = [("cuBLAS", PEER, "--"), (name, USEFUL, "o-"), ("hgemm_best", SERIES[1], "s-")]
+    for label, colour, look in lines[: 2 + with_best]:
         speeds = [result.tflops(label) for result in times]
         bottom.plot(sizes, speeds, look, color=colour, markersize=3, linewidth=1.2, label=label)
     bottom.set(title="Measured", xlabel="M = N = K", ylabel="TFLOP/s", ylim=(0, None))
