@@ -281,8 +281,10 @@ def _emulate_autotuned(
         nonlocal found
         if found:
             return [math.inf]
+        compile_only = options | config.all_kwargs() | {"warmup": True}
+        if config.pre_hook:  # it may set a descriptor's block shape, which is part of its type
+            config.pre_hook(stand_in.nargs | compile_only)
         try:
-            compile_only = options | config.all_kwargs() | {"warmup": True}
             check_fit(tuner.fn.run(*arguments, **compile_only))
         except (OutOfResources, CompileTimeAssertionFailure, PTXASError):
             return [math.inf]

@@ -141,7 +141,9 @@ def _parameters(compiled: Any, arguments: Mapping[str, Any], scratch: int) -> li
     ]
 
 
-def _leaves(name: str, kind: Any, value: Any, layouts: Iterator[Any]) -> Iterator[tuple[str, str, Any]]:
+def _leaves(
+    name: str, kind: Any, value: Any, layouts: Iterator[Any]
+) -> Iterator[tuple[str, str, Any]]:
     if isinstance(kind, tuple):
         for index, pair in enumerate(zip(kind, value, strict=True)):
             yield from _leaves(f"{name}[{index}]", *pair, layouts)

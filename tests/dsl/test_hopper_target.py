@@ -4,6 +4,7 @@
 # mypy: ignore-errors
 
 import inspect
+from functools import partial
 
 import pytest
 import tilelang
@@ -14,7 +15,16 @@ import triton.language as tl
 from triton.runtime import _allocation
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from helpers import CompileError, KernelError, KernelWarning, LimitError, diff, load, trace
+from helpers import (
+    CompileError,
+    KernelError,
+    KernelWarning,
+    LimitError,
+    diff,
+    estimate,
+    load,
+    trace,
+)
 from warplab.lessons.nt_gemm import languages
 
 four = languages.contenders()  # which also installs the three adapters
@@ -156,3 +166,28 @@ def test_a_program_of_two_blocks_is_a_cluster():
     assert torch.equal(y, x.float() @ x.float()) and t.launches[0].grid == (6, 1, 1)
     with pytest.raises(LimitError, match=r'trace\(arch="sm_90a"\)'), trace(arch="sm_80"):
         squares[(3,)](x, y, num_ctas=2)
+
+
+@triton.jit
+def copy_whole_tile(source, target):
+    target.store([0, 0], source.load([4, 0]).reshape(16, 32))
+
+
+def test_an_autotuners_hook_sizes_the_descriptors_before_a_trial():
+    def size_boxes(arguments):
+        arguments["source"].block_shape = arguments["target"].block_shape = [16, 32]
+
+    configs = [triton.Config({}, num_warps=warps, pre_hook=size_boxes) for warps in (4, 2)]
+    x, y = torch.randn(20, 32), torch.zeros(16, 32)
+    with trace(arch="sm_90a"):
+        triton.autotune(configs, key=[])(copy_whole_tile)[(1,)](
+            TensorDescriptor.from_tensor(x, [1, 1]), TensorDescriptor.from_tensor(y, [1, 1])
+        )
+    assert torch.equal(y, x[4:])
+
+
+def test_an_estimate_is_of_the_code_that_its_card_runs():
+    lhs = torch.zeros(256, 256, dtype=torch.half)
+    e = estimate({name: partial(four[name].gemm, lhs, lhs) for name in ("Triton", "TileLang")})
+    assert not any("sm_80" in doubt for name in e.steps for doubt in e.doubts(name))
+    assert "of 384 threads" in e.longest("TileLang").residency  # 128 of them only copy

@@ -252,4 +252,4 @@ def test_the_three_languages():
         (step,) = e.steps[name]
         cuda = e.longest("CUDA (lesson 3)").prediction.busy["tensor cores"]
         assert step.prediction.busy["tensor cores"] == pytest.approx(cuda, rel=0.05)
-        assert step.lines and "wgmma" in e.doubts(name)[0]
+        assert step.lines and not e.doubts(name)

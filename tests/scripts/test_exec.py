@@ -72,6 +72,12 @@ def test_a_script_is_run_as_python_would(tmp_path):
 
 
 @pytest.mark.heavy
+def test_the_pretended_card_can_be_a_hopper(tmp_path, monkeypatch):
+    monkeypatch.setenv("WARPLAB_EMULATOR_ARCH", "sm_90a")
+    (tmp_path / "card.py").write_text("import torch\nprint(torch.cuda.get_device_capability())")
+    assert execute("card.py", folder=tmp_path).stdout.strip() == "(9, 0)"
+
+
 def test_an_error_of_ours_shows_only_the_scripts_lines(tmp_path):
     (tmp_path / "big.py").write_text("import torch\ntorch.ones(1 << 50, device='cuda')")
     done = execute("big.py", folder=tmp_path)
