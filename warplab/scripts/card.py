@@ -1,4 +1,4 @@
-"""torch.cuda as the script sees it: one card of the emulator's target, on which all work is done at once."""
+"""torch.cuda as the script sees it: one card, on which all work is done at once."""
 
 import sys
 from collections.abc import Callable, Mapping
