@@ -18,7 +18,7 @@ from helpers.cuda.signature import parameter_names
 from helpers.cuda.source import Source
 from helpers.cuda.tensor_maps import TensorMap
 from helpers.cuda.variables import GpuModule, Variables, gpu_module, unfilled_warnings
-from helpers.dispatch import gpu_for
+from helpers.dispatch import EMULATED_ARCH, gpu_for
 from helpers.emulation import emulate
 from helpers.errors import ArgumentError, CompileError, KernelError, KernelWarning, NeedsGPU
 from helpers.limits import in_force
@@ -222,7 +222,8 @@ class Kernel:
 
     def _emulate(self, grid: Shape, block: Shape, shared: int, values: Sequence[Value]) -> None:
         # The emulator stands in for any card, so only an `arch` that was asked for narrows it.
-        image = self._image if self._arch_is_fixed else self._image_for(targets.current())
+        target = targets.current(EMULATED_ARCH)
+        image = self._image if self._arch_is_fixed else self._image_for(target)
         limits = hardware.generation(image.sm) if self._arch_is_fixed else hardware.ROOMIEST
         shapes.check_fit(image, block[0] * block[1] * block[2], shared, limits)
         named = [
