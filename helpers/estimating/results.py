@@ -175,10 +175,10 @@ class Estimate:
 
     @property
     def accuracy(self) -> str:
-        tested = "" if self.card in TESTED_ON else f", on the {' and '.join(TESTED_ON)},"
+        tested = "" if self.card in TESTED_ON else f" on the {' and '.join(TESTED_ON)}"
         return (
-            f"On kernels that were new to it{tested} the model's median error was "
-            f"{MEDIAN_ERROR:.0%}, and {int(100 * WITHIN_HALF_AGAIN)}% were within a factor of 1.5."
+            f"The model's median error{tested} is {MEDIAN_ERROR:.0%}, and "
+            f"{int(100 * WITHIN_HALF_AGAIN)}% of its times are within 1.5×."
         )
 
     def verdict(self) -> str:

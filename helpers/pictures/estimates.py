@@ -41,13 +41,14 @@ def draw_estimates(axes: Axes, estimate: Any) -> None:
 def explain_estimates(picture: Picture, label: str, estimate: Any) -> None:
     """Write under the picture what the edit changed, what to try, and how far to trust it."""
     names = estimate.of_interest
-    whose = "Dotted grey is the unedited kernel, and dashed blue is yours as it is now. "
-    picture.caption(f"{whose if estimate.unedited else ''}Beside each bar is what bounds it.")
+    whose = "Dotted grey is unedited, and dashed blue is yours. " * bool(estimate.unedited)
+    picture.caption(f"{label} {whose}Beside each bar is what bounds it.")
     if change := estimate.change():
         picture.caption(change, if_right=True)
-    if advice := estimate.advice(names[0]):
+    advice = estimate.advice(names[0])
+    if advice and not any(advice in caption for caption in picture.captions):
         picture.caption(f"For “{names[0]}”: {advice}", if_right=True)
     unknown = [name for name in estimate.steps if not estimate.knows(name)]
-    every = [*unknown, *names]
-    doubts = dict.fromkeys(doubt for name in every for doubt in estimate.doubts(name))
-    picture.caption(" ".join([label, *list(doubts)[:MOST_DOUBTS]]))
+    doubts = dict.fromkeys(doubt for name in (*unknown, *names) for doubt in estimate.doubts(name))
+    for doubt in list(doubts)[:MOST_DOUBTS]:  # one each, so that a second panel repeats none
+        picture.caption(doubt)

@@ -61,8 +61,8 @@ def _update_at_once(group: Group, part: Part, arrivals: Array, nbytes: Array, dr
     )
     counts = (np.bincount(which, mask.pick(each)).astype(int) for each in (arrivals, nbytes))
     words = [
-        group.batch.mbarriers.update(Place(region, *divmod(start, region.stride)), *given, drops)
-        for start, *given in np.column_stack([items * 8 + part.offset, *counts]).tolist()
+        group.batch.mbarriers.update(Place(region, *divmod(at, region.stride)), n, size, drops)
+        for at, n, size in np.column_stack([items * 8 + part.offset, *counts]).tolist()
     ]
     return mask.spread(np.array(words, np.uint64)[which])
 

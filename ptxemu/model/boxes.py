@@ -31,7 +31,7 @@ class Patterns:
             self._made[key] = _pattern(mask, shapes)
         self.bytes += copies.sizes[0]
         pattern = self._made[key]
-        return pattern and (pattern, lowest)
+        return (pattern, lowest) if pattern else None
 
 
 def _pattern(mask: Mask, shapes: tuple[tuple[int, Axes], ...]) -> Pattern | None:
@@ -43,9 +43,9 @@ def _pattern(mask: Mask, shapes: tuple[tuple[int, Axes], ...]) -> Pattern | None
             offsets = (np.arange(rows)[:, None] * stride + offsets).reshape(-1)
         parts[position // (warps * WARP)].append(offsets)
     each = [np.concatenate(part) for part in parts]
-    distances = np.full((blocks, -(-max(map(len, each)) // WARP) * WARP), -1)
-    for row, offsets in zip(distances, each, strict=True):
+    flat = np.full((blocks, -(-max(map(len, each)) // WARP) * WARP), -1)
+    for row, offsets in zip(flat, each, strict=True):
         row[: len(offsets)] = offsets
-    distances = distances.reshape(blocks, distances.shape[1] // WARP, WARP)
+    distances = flat.reshape(blocks, flat.shape[1] // WARP, WARP)
     lanes = MaskTable((blocks, distances.shape[1], WARP)).find(distances >= 0)
-    return lanes and Pattern(distances, int(distances.max()), lanes)
+    return Pattern(distances, int(distances.max()), lanes) if lanes else None

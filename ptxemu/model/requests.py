@@ -98,7 +98,7 @@ def _measure(
         if pattern.owners is not None:
             abroad = pattern.owners != np.arange(pattern.mask.shape[0]).reshape(-1, 1, 1)
             abroad = np.broadcast_to(abroad, pattern.mask.shape)[:blocks]
-            found.remote = np.count_nonzero(abroad & (lanes >= 0)) * width
+            found.remote = int(np.count_nonzero(abroad & (lanes >= 0))) * width
     else:
         found.sectors, found.ideal = (n.sum() for n in costs.count_sectors(rows, width))
         found.lines = distinct(rows // LINE).sum()
