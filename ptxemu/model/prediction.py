@@ -22,7 +22,7 @@ from ptxemu.model.work import Work, width_of
 
 STARTS, LATENCY, LAUNCH, CHANGE = "starting blocks", "latency", "launch", "the next block"
 BUSY = 0.7  # of the time, for a unit to count as the limit
-FULLEST = 0.8  # beyond this a played pipeline makes its own queues, and needs no formula for them
+FULLEST = 0.8  # the same in a pipeline, which from there on makes its own queues when it is played
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,14 @@ class Prediction:
     waits: dict[str, float]  # the shares of a block's life, by cause
     costs: dict[str, dict[int, float]]  # a unit or LATENCY -> a PTX instruction -> its share
     traffic: dram.Traffic
+    full: float = BUSY
 
     @property
     def limit(self) -> str:
         unit = max(self.busy, key=self.busy.__getitem__)
         if self.launch > self.cycles / 2:
             return LAUNCH
-        return unit if self.busy[unit] >= BUSY * (self.cycles - self.launch) else LATENCY
+        return unit if self.busy[unit] >= self.full * (self.cycles - self.launch) else LATENCY
 
 
 def predict(
@@ -123,8 +124,9 @@ def predict(
         life - sum(waits.values()), 0
     )
     launch = card.first_launch if warm is None else card.next_launch
+    full = FULLEST if sample.script else BUSY
     shares = {name: _shares(parts) for name, parts in costs.items()}
-    return Prediction(launch + time, launch, busy, _shares(waits), shares, traffic)
+    return Prediction(launch + time, launch, busy, _shares(waits), shares, traffic, full)
 
 
 def _queue(at_half: float, busy: float, time: float) -> float:

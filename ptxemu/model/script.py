@@ -3,6 +3,7 @@
 While the sample's warps keep in step, all of it is noted. After that, only code that is new.
 """
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -48,7 +49,7 @@ class Cue(NamedTuple):
     pending: int = 0  # groups that a DRAIN leaves running
     keys: tuple[Hashable, ...] = ()  # the meetings that it arrives at, or waits for
     remote: bool = False  # it reaches another block
-    nbytes: int = 0  # of a bulk copy
+    nbytes: int = 0  # of a bulk copy, inside its tensor
     receivers: int = 1  # blocks
 
 
@@ -206,7 +207,11 @@ class _Reading:
         for copy, warp in enumerate((mask.positions // WARP).tolist()):
             if warp in mine:
                 barriers, queue = (to.of(copy), "") if to else ([], BULK)
-                sizes = copies.sizes[copy], max(to.ranks[copy].bit_count(), 1) if to else 0
+                counts, strides = zip(*copies.axes[copy], strict=True)
+                sizes = (
+                    math.prod(counts) * strides[0],
+                    max(to.ranks[copy].bit_count(), 1) if to else 0,
+                )
                 yield Cue(COPY, number, queue, 0, *self._keys(barriers), *sizes)
 
     def _places(self, part: Part) -> list[Place]:
