@@ -3,6 +3,7 @@
 While the sample's warps keep in step, all of it is noted. After that, only code that is new.
 """
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -48,7 +49,7 @@ class Cue(NamedTuple):
     pending: int = 0  # groups that a DRAIN leaves running
     keys: tuple[Hashable, ...] = ()  # the meetings that it arrives at, or waits for
     remote: bool = False  # it reaches another block
-    nbytes: int = 0  # of a bulk copy
+    nbytes: int = 0  # of a bulk copy, inside its tensor
     receivers: int = 1  # blocks
 
 
@@ -89,6 +90,8 @@ class Script(Observer):
         met = self._met.get(node, ~self._everyone)
         if not self._shortcuts.unwaited or (mask.in_warp > met).any():
             self._met[node] = met | mask.in_warp
+            if self._shortcuts.unwaited:  # whoever comes to a new barrier meets there
+                self._meetings = np.full_like(self._meetings, -node.order)
             self._lines.append((node, mask, notes, self._meetings))
 
     def on_access(self, access: Access) -> None:
@@ -204,7 +207,11 @@ class _Reading:
         for copy, warp in enumerate((mask.positions // WARP).tolist()):
             if warp in mine:
                 barriers, queue = (to.of(copy), "") if to else ([], BULK)
-                sizes = copies.sizes[copy], len(barriers)
+                counts, strides = zip(*copies.axes[copy], strict=True)
+                sizes = (
+                    math.prod(counts) * strides[0],
+                    max(to.ranks[copy].bit_count(), 1) if to else 0,
+                )
                 yield Cue(COPY, number, queue, 0, *self._keys(barriers), *sizes)
 
     def _places(self, part: Part) -> list[Place]:
