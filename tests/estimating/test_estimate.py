@@ -251,5 +251,5 @@ def test_the_three_languages():
     for name in ("Triton", "TileLang", "NineToothed"):
         (step,) = e.steps[name]
         cuda = e.longest("CUDA (lesson 3)").prediction.busy["tensor cores"]
-        assert step.prediction.busy["tensor cores"] == pytest.approx(cuda, rel=0.05)
+        assert 0.6 * cuda < step.prediction.busy["tensor cores"] < 0.9 * cuda  # by wgmma
         assert step.lines and not e.doubts(name)
