@@ -29,10 +29,10 @@ from helpers import devices
 from helpers.cuda.compiler import nvrtc_version
 from helpers.dsl import limited, tilelang_native, tilelang_timing
 from helpers.dsl import tilelang_following as following
+from helpers.dsl import tilelang_host as host
 from helpers.dsl import tilelang_messages as messages
 from helpers.dsl.surroundings import Surroundings
 from helpers.dsl.tilelang_build import Lowered, Program, alias, cached_lowering
-from helpers.dsl.tilelang_host import host_steps, plain
 from helpers.dsl.tilelang_interface import LikeTileLangs
 from helpers.dsl.tilelang_kernel import TileKernel
 from helpers.dsl.tilelang_names import with_legal_names
@@ -214,7 +214,7 @@ def _signature(func: Any, out_idx: list[int] | int | None) -> Signature:
     for variable in func.params:
         if variable in func.buffer_map:
             buffer = func.buffer_map[variable]
-            shape, strides = ([plain(x) for x in xs] for xs in (buffer.shape, buffer.strides))
+            shape, strides = ([host.plain(x) for x in xs] for xs in (buffer.shape, buffer.strides))
             parameters.append(Parameter(buffer.data.name, buffer.dtype.as_torch(), shape, strides))
         else:
             parameters.append(Parameter(variable.name, variable.dtype.as_torch(), None))
@@ -274,4 +274,4 @@ def _run_passes(func: Any, configs: Mapping[str, Any], arch: str, files: list[st
     cuda = str(artifact.kernel_source)
     for number, file in enumerate(files):
         cuda = cuda.replace(f'"{file}"', f'"{alias(number)}"')
-    return Lowered(cuda, *host_steps(func, artifact))
+    return Lowered(cuda, *host.host_steps(func, artifact))

@@ -1,24 +1,17 @@
 """What TileLang's host code would do, as plain data: its values, tensor maps and launches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import torch
 from tilelang import tvm
 
-from helpers.cuda.tensor_maps import described
-from helpers.dsl.tilelang_build import Lowered
-from helpers.dsl.tilelang_signature import Expression, evaluate
-from helpers.emulation import Described
+from helpers.dsl.tilelang_maps import TENSOR_MAP
+from helpers.dsl.tilelang_signature import Expression
 from helpers.errors import KernelError
-from ptxemu.tensor_map import SWIZZLES
 
 tirx = tvm.tirx
 
-TENSOR_MAP = "tensor map"  # in place of an argument's dtype
-_CREATE, _TILED = "__tvm_tensormap_create", "__tvm_tensormap_create_tiled"
-# In the order of the driver's CUtensorMapDataType.
-_TYPES = ("u8", "u16", "u32", "s32", "u64", "s64", "f16", "f32", "f64", "bf16", "f32")
+_CREATE = "__tvm_tensormap_create"
 
 
 def plain(node: Any) -> Expression:
@@ -94,33 +87,3 @@ def _launch(kernel: Any, call: Any, maps: Mapping[str, list[Any]]) -> dict[str, 
         "cluster": [int(size) for size in kernel.attrs.get("cluster_dims", (1, 1, 1))],
         "shared": sizes.get("tirx.use_dyn_shared_memory", 0),
     }
-
-
-def _is_emulated(creation: Sequence[Any]) -> bool:
-    function, type, *_, interleave, _, _, _ = creation
-    return function == _TILED and type < len(_TYPES) and not interleave
-
-
-def lacks_a_map(lowered: Lowered) -> bool:
-    """Whether the emulator lacks the kind of one of its tensor maps."""
-    arguments = (argument for launch in lowered.launches for argument in launch["arguments"])
-    return any(kind == TENSOR_MAP and not _is_emulated(made) for _, kind, made in arguments)
-
-
-def tensor_map(creation: Sequence[Any], values: Mapping[str, Any]) -> tuple[str, Described]:
-    """The name of a tensor, and its map. `creation` is the host's call that would make it."""
-    _, type, rank, base, *fields = creation
-    if not _is_emulated(creation):
-        raise KernelError(
-            "unsupported", "The emulator has no im2col, interleaved, tf32 or packed tensor maps."
-        )
-    offset = 0
-    if isinstance(base, list) and base[0] == "handle_add_byte_offset":
-        base, offset = base[1], evaluate(base[2], values)
-    tensor: torch.Tensor = evaluate(base, values)
-    numbers = [evaluate(field, values) for field in fields]
-    # TileLang counts dimensions from the innermost.
-    shape, strides, box, steps = (numbers[n * rank : (n + 1) * rank][::-1] for n in range(4))
-    _, swizzle, _, fill = numbers[-4:]
-    layout = shape, strides[:-1], box, _TYPES[type], SWIZZLES[swizzle]
-    return base, described(base, tensor, *layout, offset=offset, steps=steps, nan=bool(fill))

@@ -15,7 +15,7 @@ from helpers.dispatch import estimator, gpu_for
 from helpers.dsl import limited
 from helpers.dsl.surroundings import Surroundings
 from helpers.dsl.tilelang_build import Program
-from helpers.dsl.tilelang_host import TENSOR_MAP, lacks_a_map, tensor_map
+from helpers.dsl.tilelang_maps import TENSOR_MAP, lacks_a_map, tensor_map
 from helpers.dsl.tilelang_signature import Signature, evaluate, scalar_bytes
 from helpers.emulation import emulate
 from helpers.errors import KernelError, LimitError
