@@ -197,8 +197,10 @@ class Kernel:
     def _image_for_gpu(self, index: int) -> Image:
         sm = devices.sm_of(index)
         if self._image.arch.endswith("a") and self._image.sm != sm:
+            cards = "Hopper (H100, H200)" if self._image.sm == 90 else "that generation"
             raise NeedsGPU(
-                f"{self._image.arch} code runs only on that generation, and this is sm_{sm}."
+                f"{self._image.arch} code runs only on {cards}, and this card is sm_{sm}. "
+                "With CPU tensors it runs on the emulator."
             )
         return self._image if self._image.sm == sm else self._image_for(f"sm_{sm}")
 

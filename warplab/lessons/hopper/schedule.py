@@ -47,7 +47,7 @@ def _draw_waves(axes: Axes, fit: Any, shape: Shape) -> None:
         xlabel="SM",
         ylabel="time (1 = evenly shared)",
         xlim=(0, sms),
-        ylim=(0, max(2.2, 1.05 * end)),
+        ylim=(0, 1.05 * max(2, end, length * fit.parts)),
     )
 
 
