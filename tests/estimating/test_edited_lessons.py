@@ -82,7 +82,7 @@ LESSONS = {
             "def tiles(": "Your edit",
             "def autotuning(": "Your edit",
             '"nt_gemm-sweep"': "Your edit",
-            '"nt_gemm-languages"': "may make “NineToothed”",
+            '"nt_gemm-languages"': "likely makes “NineToothed”",
         },
     ),
 }
