@@ -21,7 +21,7 @@ from helpers.estimating.results import Estimate
 from helpers.timing.runner import Contender
 
 STORE = Path(__file__).with_suffix(".json")
-FOLDERS = ("ablation", "common", "hierarchy", "nt_gemm", "softmax", "transpose")
+FOLDERS = ("ablation", "common", "hierarchy", "nt_gemm", "reduce", "softmax", "transpose")
 # The cells that a lesson times: for each name, its notebook and the cell's first line.
 CELLS = {
     "first": ("01_gpu_hierarchy", "%%cuda first"),
@@ -29,6 +29,12 @@ CELLS = {
     "strided": ("01_gpu_hierarchy", "%%cuda strided"),
     "plain": ("03_hgemm_ablation", "%%cuda plain"),
     "stable_softmax": ("04_tilelang_softmax", "def stable_softmax(x):"),
+    "atomics": ("08_reduce", "%%cuda atomics"),
+    "spread": ("08_reduce", "%%cuda spread"),
+    "tree": ("08_reduce", "%%cuda tree"),
+    "shuffled": ("08_reduce", "%%cuda shuffled"),
+    "histograms": ("08_reduce", "%%cuda histograms"),
+    "scans": ("08_reduce", "%%cuda scans"),
 }
 
 # The learner may have added something, such as a switch or a tile size, that the originals lack.

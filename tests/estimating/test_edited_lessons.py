@@ -1,4 +1,4 @@
-"""A learner with no GPU edits the kernels of lessons 1 to 5, and every timing is an estimate."""
+"""A learner with no GPU edits the kernels of a lesson, and every timing is an estimate."""
 
 import shutil
 
@@ -82,6 +82,26 @@ LESSONS = {
             "def autotuning(": "Your edit",
             '"nt_gemm-sweep"': "Your edit",
             '"nt_gemm-languages"': "may make “NineToothed”",
+        },
+    ),
+    "08_reduce": (
+        [
+            ("cell", "blockIdx.x % ways * apart", "apart * (blockIdx.x % ways)"),
+            ("cell", "if (t == 0) atomicAdd(total, part[0])", "atomicAdd(total, t ? 0 : part[0])"),
+            ("cell", "if (ours[t] > 0) atomicAdd", "atomicAdd"),
+            ("reduce/collectives.cuh", "distance /= 2", "distance >>= 1"),
+        ],
+        [
+            *(f"%%cuda {name}" for name in ("atomics", "spread", "tree", "shuffled")),
+            *(f"%%cuda {name}" for name in ("histograms", "scans", "one_pass")),
+            *("def timed(", "finished = load(", "def three_steps(", "def in_one_pass("),
+        ],
+        {
+            "def contention(": "no difference",
+            "def climb(": "likely makes “a tree”",
+            "def time_total(": "no difference",
+            "def histogram(": "no difference",
+            "def time_scans(": "no difference",
         },
     ),
 }

@@ -25,6 +25,7 @@ pytestmark = pytest.mark.heavy
 
 INSTANCES = {
     "add_up": [1, 8],
+    "by_shuffles": [1, 32],
     "fill_and_read": ["16, Layout::padded", "128, Layout::swizzled"],
     "gather": ["float", "float4"],
     "naive": ["half"],
@@ -37,7 +38,9 @@ INSTANCES = {
 }
 # Any other kernel must fit with 1,024 threads.
 THREADS = {"matmul": 128, "register_tiled": 256, "running_totals": 256, "stopwatch": 512}
+THREADS["scan_in_one_pass"] = (REDUCE := load("reduce/reduce.py")).SCAN["THREADS"]
 DEFINES = {"banks/typed.cu": {"POSITION": "row * COLS + col"}, "transpose/tiled.cu": {"PAD": 32}}
+DEFINES |= {"reduce/scan.cu": REDUCE.SCAN, "reduce/total.cu": REDUCE.TOTAL}
 TEMPLATE = r"template\s*<[^;{]*?__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\s*\("
 
 

@@ -1,0 +1,84 @@
+"""The pictures follow the kernel, through the edits that the lesson invites."""
+
+import pytest
+import torch
+
+from helpers import LimitError, load
+from tests.generations.cards import cell_with
+from warplab.lessons.reduce import few_at_a_time, plots, timelines, wires
+
+
+def cell(name, old="", new=""):
+    text = cell_with(8, f"%%cuda {name}\n").partition("\n")[2]
+    assert old in text
+    return load(text.replace(old, new))
+
+
+def add_up(library, at_once, blocks=6):
+    total = torch.zeros(1)
+    with few_at_a_time(at_once, "total") as diary:
+        library.add_up[blocks, 1](total, torch.ones(100 * blocks))
+    return total.item(), diary
+
+
+@pytest.mark.parametrize(("at_once", "total"), [(1, 600), (2, 300), (4, 200), (6, 100)])
+def test_the_writes_drawn_as_lost_are_what_the_total_lacks(at_once, total):
+    found, diary = add_up(cell("careless"), at_once)
+    assert found == total == 600 - 100 * len(timelines.lost_writes(diary.steps))
+    assert diary.steps[-1].after == {"total": [total]}
+    assert "The emulator warns" in " ".join(plots.timeline(diary, "").captions)
+
+
+def test_an_atomic_loses_nothing():
+    found, diary = add_up(cell("careless", "*total += sum", "atomicAdd(total, sum)"), 3)
+    assert found == 600 and not diary.warnings and not timelines.lost_writes(diary.steps)
+
+
+@pytest.mark.parametrize(("blocks", "stuck", "unstarted"), [(4, 0, []), (6, 4, [4, 5])])
+def test_a_barrier_for_the_grid_hangs_once_the_grid_does_not_fit(blocks, stuck, unstarted):
+    x, arrived = torch.ones(64 * blocks), torch.zeros(1, dtype=torch.int32)
+    with few_at_a_time(4, "total", "arrived") as diary:
+        cell("waiting").shares[blocks, 64](torch.empty_like(x), torch.zeros(1), arrived, x)
+    assert (diary.stuck, diary.unstarted, diary.warnings) == (range(stuck), unstarted, [])
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+@pytest.mark.parametrize("fence", ["__threadfence();  ", ""])
+def test_the_last_block_needs_its_fence(fence, backwards):
+    total, tickets = torch.zeros(1), torch.zeros(1, dtype=torch.int32)
+    kernel = cell("ticketed", "__threadfence();  ", fence).add_up
+    with few_at_a_time(2, "total", backwards=backwards) as diary:
+        kernel[5, 64](total, torch.zeros(5), tickets, torch.ones(320))
+    assert total == 320 and bool(diary.warnings) == (not fence)
+    assert diary.steps[-1].deeds[0].block == (1 if backwards else 4)
+
+
+@pytest.mark.parametrize("tile", ["atomicAdd(tickets, 1)", "blockIdx.x"])
+def test_only_tickets_survive_blocks_that_start_backwards(tile):
+    kernel, out = cell("one_pass", "atomicAdd(tickets, 1)", tile).scan, torch.zeros(192)
+    board, tickets = torch.zeros(6, dtype=torch.int64), torch.zeros(1, dtype=torch.int32)
+    with few_at_a_time(2, "board", backwards=True) as diary:
+        kernel[6, 32](out, torch.ones(192), board, tickets, 192)
+    assert bool(diary.stuck) == (tile == "blockIdx.x") == (out[-1] != 192)
+    assert not diary.warnings and plots.timeline(diary, "").png()
+
+
+def test_what_cannot_be_drawn_is_refused():
+    with pytest.raises(LimitError, match="Launch fewer blocks"):
+        plots.timeline(add_up(cell("careless"), 1, blocks=20)[1], "")
+    with pytest.raises(LimitError, match=r"no `total` to watch\. It has: out, x"):
+        add_up(cell("careless", "total", "out"), 1)
+    with pytest.raises(LimitError, match="at least one block"):
+        add_up(cell("careless"), 0)
+
+
+def test_wires_are_those_of_the_kernel():
+    steps, lanes = cell("steps"), torch.arange(32)
+    assert (
+        wires.wiring(steps.crosswise, 4) == (torch.eye(32) + torch.eye(32)[lanes ^ 4]).numpy()
+    ).all()
+    for step, words in [
+        (steps.crosswise, "0 to 31 of the first row, each"),
+        (steps.down, "more than"),
+    ]:
+        assert words in plots.wires(step, [16, 8, 4, 2, 1], torch.ones(32), 5).captions[0]

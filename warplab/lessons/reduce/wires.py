@@ -1,0 +1,72 @@
+"""The wiring of a warp's shuffles, found by running the kernel on one non-zero lane at a time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from matplotlib.collections import LineCollection, PatchCollection
+from matplotlib.patches import Rectangle
+
+from helpers.hardware import WARP
+from helpers.pictures import style
+from helpers.pictures.lettering import counted, write
+from helpers.pictures.style import Picture
+
+_HALF = 0.2  # of a box's height
+
+
+def wiring(step: Any, distance: int) -> np.ndarray:
+    """[to, from]: how often a lane's value goes into another's, in `step(out, x, distance)`."""
+    out = torch.full((WARP, WARP), torch.nan)
+    step[WARP, WARP](out, torch.eye(WARP), distance)
+    return out.numpy().T
+
+
+def wires(step: Any, distances: Sequence[int], x: torch.Tensor, lane: int) -> Picture:
+    """What each lane holds after a step at each distance, and all that flows into `lane`."""
+    rows = [x]
+    for distance in distances:
+        rows.append(torch.full([WARP], torch.nan))
+        step[1, WARP](rows[-1], rows[-2], distance)
+    steps = [wiring(step, distance) for distance in distances]
+    shares = [np.eye(WARP)[lane]]  # for each row: how often each of its values is in the result
+    for weights in reversed(steps):
+        shares.insert(0, shares[0] @ weights)
+
+    picture = Picture(height=0.9 + 0.5 * len(rows))
+    axes = picture.subplots()
+    for row, weights in enumerate(steps):
+        for chosen, look in ((False, {"color": "#D4D4D4", "lw": 0.6}), (True, {"lw": 1.2})):
+            lines = [
+                [(source, row + _HALF), (target, row + 1 - _HALF)]
+                for target, source in zip(*np.nonzero(weights), strict=True)
+                if bool(shares[row + 1][target]) == chosen
+            ]
+            axes.add_collection(LineCollection(lines, **{"color": style.USEFUL} | look))
+    boxes, fills = [], []
+    for row, values in enumerate(rows):
+        for place, value in enumerate(values.tolist()):
+            boxes.append(Rectangle((place - 0.46, row - _HALF), 0.92, 2 * _HALF))
+            fills.append(style.USEFUL_PALE if shares[row][place] else style.IDLE)
+            weight = "bold" if shares[row][place] else "normal"
+            write(axes, place, row + 0.02, f"{value:g}", size=7.5, weight=weight)
+    fills[lane - WARP] = style.FOCUS
+    axes.add_collection(PatchCollection(boxes, facecolors=fills, zorder=3))
+    axes.set(xlim=(-0.6, WARP - 0.4), ylim=(len(rows) - 0.7, -0.3), xticks=range(WARP))
+    axes.set_yticks(range(len(rows)), ["at first", *(f"distance {d}" for d in distances)])
+    axes.tick_params(length=0, labeltop=True, labelbottom=False, labelsize=8)
+    axes.spines[:].set_visible(False)
+    axes.set_title("What each lane holds")
+    picture.caption(f"Lane {lane} ends with {rows[-1][lane]:g}. {_made_of(shares[0])}")
+    return picture
+
+
+def _made_of(shares: np.ndarray) -> str:
+    lanes = np.flatnonzero(shares)
+    if not len(lanes) or np.isnan(shares).any():
+        return "That is no sum of the first row."
+    span = f"lanes {lanes[0]} to {lanes[-1]}" if len(lanes) == np.ptp(lanes) + 1 > 1 else ""
+    which = span or (f"lane {lanes[0]}" if len(lanes) == 1 else counted(len(lanes), "lane"))
+    times = "each taken once" if (shares[lanes] == 1).all() else "some taken more than once"
+    return f"That comes from {which} of the first row{f', {times}' * (len(lanes) > 1)}."
