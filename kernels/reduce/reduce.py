@@ -10,9 +10,10 @@ from torch import Tensor
 
 from helpers import load
 
-# The threads of a block, and the groups of four floats that each takes.
+# The threads of a block, and the groups of four floats that each takes. SPACING gives each
+# note of the scan a cache line of its own, since the readers of one line share a queue.
 TOTAL = {"THREADS": 512, "VECTORS": 8}
-SCAN = {"THREADS": 256, "VECTORS": 16, "SPACING": 4}
+SCAN = {"THREADS": 256, "VECTORS": 12, "SPACING": 16}
 
 total_kernel = load("reduce/total.cu", TOTAL).tile_sums
 scan_kernel = load("reduce/scan.cu", SCAN).scan_in_one_pass

@@ -3,10 +3,9 @@
 #include "collectives.cuh"
 #include "tile.cuh"
 
-// reduce.py defines SPACING, the 8-byte words from one note to the next.
-constexpr int WINDOWS = 2;           // a look-back sees this many times 32 notes at once
-constexpr int BLOCKS = 2;            // on an SM
-constexpr int AHEAD = 2 << 20;       // bytes
+constexpr int WINDOWS = 2;      // a look-back sees this many times 32 notes at once
+constexpr int BLOCKS = 3;       // that an SM's registers must hold
+constexpr int AHEAD = 2 << 20;  // bytes, by which prefetching runs ahead of the loads
 
 // Asks L2 for a tile that some block will soon want. DRAM then stays busy while blocks wait.
 __device__ void prefetch(const float* x, long long n) {
@@ -47,7 +46,7 @@ __device__ float look_back(Board board, int tile) {
     return sum;
 }
 
-// `state` starts as zeros: the next ticket, and then the board.
+// `state` starts as zeros: the next ticket, and then the notes, each SPACING words after the last.
 __global__ void __launch_bounds__(THREADS, BLOCKS)
 scan_in_one_pass(float* out, const float* x, unsigned long long* state, long long n) {
     __shared__ int ticket;

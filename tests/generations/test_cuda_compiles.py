@@ -142,6 +142,12 @@ def test_lesson_2s_table_of_joined_loads_is_as_its_prose_says(arch, loads, wide)
     assert names["loads_of"]("volatile float") == ("volatile float", "✓", 32, 32, 0)
 
 
+@pytest.mark.parametrize("sm", [75, 80, 120])
+def test_lesson_8s_shared_atomic_counts_lanes_from_ampere_on(sm):
+    kernel = load(cuda_of(cell_with(8, "%%cuda histograms")), arch=f"sm_{sm}").privatised
+    assert ("ATOMS.POPC.INC" in kernel.sass) == (sm >= 80)
+
+
 @pytest.mark.parametrize("sm", [89, 90, 100, 120])
 def test_later_cards_keep_tma_and_clusters_but_wgmma_is_hoppers_alone(sm):
     arch = f"sm_{sm}{'a' * (sm >= 90)}"

@@ -21,7 +21,7 @@ CHALLENGE = Challenge(
     expected=lambda x: torch.stack([x.sum(1), (x * x).sum(1)], 1),
     shapes=[(67, 256), (1, 256), (257, 256)],
     full=(2**17, 256),
-    pars=(1.4, 3, 5),
+    pars=(1.4, 2.4, 5),
     tolerances=EXACTLY,
 )
 PARS = CHALLENGE.table()
