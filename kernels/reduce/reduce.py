@@ -33,7 +33,10 @@ def total(x: Tensor) -> Tensor:
 
 
 def scan(x: Tensor) -> Tensor:
-    """The running totals of a vector, as `x.cumsum(0)`. Each includes its own element."""
+    """The running totals of a vector, as `x.cumsum(0)`. Each includes its own element.
+
+    The tiles' sums are added one after another. On 2^28 equal values that has cost 2 parts in 10^4.
+    """
     x = _floats(x)
     if x.ndim != 1:
         raise ValueError(f"scan takes a tensor with one dimension, and x has {x.ndim}.")

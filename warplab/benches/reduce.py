@@ -41,6 +41,13 @@ def race(n: int, skipped: int) -> Benchmark:
     return benchmark(reading | writing, nbytes=nbytes)
 
 
+def errors(x: torch.Tensor) -> list[str]:
+    """The largest relative errors of total, scan and torch.cumsum."""
+    reduce, exact = load("reduce/reduce.py"), x.double().cumsum(0)
+    pairs = [(reduce.total(x), exact[-1]), (reduce.scan(x), exact), (x.cumsum(0), exact)]
+    return [f"{((found - right).abs() / right).nan_to_num().max():.1e}" for found, right in pairs]
+
+
 def run() -> Iterator[Table]:
     results = {name: race(*case) for name, case in CASES.items()}
     first = next(iter(results.values()))
@@ -56,4 +63,12 @@ def run() -> Iterator[Table]:
             for name, result in results.items()
         ],
         note="Speed as a share of the peer's. The time of scan includes clearing its board.",
+    )
+    yield Table(
+        ["2^28 values", "total", "scan", "torch.cumsum"],
+        [
+            ["uniform in [0, 1)", *errors(torch.rand(2**28, device=device))],
+            ["all 0.1", *errors(torch.full([2**28], 0.1, device=device))],
+        ],
+        note="The largest relative error, against float64.",
     )

@@ -144,7 +144,8 @@ class _Scribe(Observer):
 
     def _note(self, step: Step) -> None:
         steps = self.diary.steps
-        changed = len(steps) < 2 or steps[-1].after != steps[-2].after
+        # As text, since NaN equals nothing.
+        changed = len(steps) < 2 or repr(steps[-1].after) != repr(steps[-2].after)
         self.idle_reads = 0 if changed else self.idle_reads + 1
         steps.append(step)
         if self.idle_reads > MOST_IDLE_READS:

@@ -43,6 +43,8 @@ def ladder_chart(traces: Mapping[str, Any], timing: Measurement, peer: str) -> P
     counts.set_title("Counted, on a small array")
     bars.set_title(f"{'Estimated' if timing.estimate else 'Measured'}, on a large one")
     draw_bars(bars, timing, names, peers=[peer])
+    if timing:  # the rungs have their names on the left
+        bars.set_yticks([0], [peer])
     if timing or timing.estimate:
         bars.locator_params(axis="x", nbins=4)
     picture.caption("Atomics are counted for each thread, and the rest for each warp.")

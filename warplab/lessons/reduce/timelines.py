@@ -82,7 +82,7 @@ def lost_writes(steps: list[Step]) -> set[tuple[int, int]]:
 
 def _without_repeats(steps: list[Step]) -> list[Step]:
     """Of a run of equal steps, as in a loop that waits, the first three."""
-    return [step for _, run in groupby(steps) for step in list(run)[:3]]
+    return [step for _, run in groupby(steps, repr) for step in list(run)[:3]]
 
 
 def _box(axes: Axes, x: float, y: int, text: str, look: str, size: float, width: float = 1) -> None:
