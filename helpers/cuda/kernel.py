@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from helpers import devices, doubts, edits, hardware
+from helpers import devices, doubts, edits, hardware, targets
 from helpers.cuda import driver, shapes
 from helpers.cuda.arguments import Parameter, Value
 from helpers.cuda.binary import Image
@@ -197,8 +197,10 @@ class Kernel:
     def _image_for_gpu(self, index: int) -> Image:
         sm = devices.sm_of(index)
         if self._image.arch.endswith("a") and self._image.sm != sm:
+            cards = "Hopper (H100, H200)" if self._image.sm == 90 else "that generation"
             raise NeedsGPU(
-                f"{self._image.arch} code runs only on that generation, and this is sm_{sm}."
+                f"{self._image.arch} code runs only on {cards}, and this card is sm_{sm}. "
+                "With CPU tensors it runs on the emulator."
             )
         return self._image if self._image.sm == sm else self._image_for(f"sm_{sm}")
 
@@ -222,7 +224,8 @@ class Kernel:
 
     def _emulate(self, grid: Shape, block: Shape, shared: int, values: Sequence[Value]) -> None:
         # The emulator stands in for any card, so only an `arch` that was asked for narrows it.
-        image = self._image if self._arch_is_fixed else self._image_for(EMULATED_ARCH)
+        target = targets.current(EMULATED_ARCH)
+        image = self._image if self._arch_is_fixed else self._image_for(target)
         limits = hardware.generation(image.sm) if self._arch_is_fixed else hardware.ROOMIEST
         shapes.check_fit(image, block[0] * block[1] * block[2], shared, limits)
         named = [

@@ -6,13 +6,14 @@ import ptxemu
 from helpers import doubts
 from helpers.tables import Table
 from helpers.tracing import replay as replays
-from helpers.tracing.display import instruction_table, memory_table
+from helpers.tracing.display import UNLISTED, instruction_table, memory_table
 from helpers.tracing.replay import Replay, TouchMap
 from helpers.tracing.rows import Executed, Site
 from helpers.tracing.sites import Sites, Totals, file_matches, opcode_matches
 from ptxemu.errors import Dim3
 from ptxemu.launching import source_line
 from ptxemu.observers.counter import Counter
+from ptxemu.observers.events import Event
 
 
 class _Work(Totals):
@@ -120,6 +121,7 @@ class Launch(_Work):
 class Trace(_Work):
     def __init__(self) -> None:
         self.launches: list[Launch] = []
+        self.events: list[Event] = []  # of the latest launch, even if a fault stopped it
         self._replayable: collections.deque[tuple[Replay, int]] = collections.deque()
         self._saved_bytes = 0
 
@@ -168,5 +170,6 @@ class Trace(_Work):
             return Table(["line"], [], note="No kernel was launched. PyTorch's own are not traced.")
         table = memory_table(self.sites)
         listed = (f"Warning, line {w.line or '?'}: {str(w).splitlines()[0]}" for w in self.warnings)
-        table.note = " ".join([*listed, table.note])
+        unlisted = self.count("cp.async.bulk") + self.count("wgmma")
+        table.note = " ".join([*listed, table.note, *[UNLISTED] * bool(unlisted)])
         return table

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ptxemu.machine.batch import Batch
     from ptxemu.machine.masks import Mask, Thread
     from ptxemu.machine.mbarriers import Place
+    from ptxemu.machine.outlines import Outlines, Receivers
     from ptxemu.machine.transfers import Transfer
     from ptxemu.program.flow import Node
     from ptxemu.program.instruction import Instruction
@@ -56,6 +57,11 @@ class Observer:
     def on_transfer(self, transfer: Transfer) -> None:
         """A thread has started an asynchronous operation on shared memory."""
 
+    def on_bulk(
+        self, instruction: Instruction, mask: Mask, copies: Outlines, to: Receivers | None
+    ) -> None:
+        """In a sample, each of these threads is about to start a bulk copy; a store has no `to`."""
+
     def on_proxy_fence(self, mask: Mask) -> None:
         """Threads have let transfers see the stores that they know of."""
 
@@ -67,6 +73,9 @@ class Observer:
 
     def on_phase_seen(self, barriers: Part, passed: Mask) -> None:
         """Of the threads that tested mbarriers, these found their phase complete."""
+
+    def on_phase_missed(self, barriers: Part, failed: Mask) -> None:
+        """And these did not."""
 
     def on_cluster_arrival(self, mask: Mask, releases: bool) -> None:
         """Threads have arrived at their cluster's barrier, and perhaps published their stores."""
