@@ -1,4 +1,4 @@
-"""A learner with no GPU edits the kernels of lessons 1 to 6, and every timing is an estimate."""
+"""A learner with no GPU edits the kernels of a lesson, and every timing is an estimate."""
 
 import shutil
 
@@ -97,6 +97,26 @@ LESSONS = {
             '"hopper-final"': "no difference",
             "def tune(": "no difference",
             "def one_row_many_sms(": "Your edit",
+        },
+    ),
+    "08_reduce": (
+        [
+            ("cell", "blockIdx.x % ways * apart", "apart * (blockIdx.x % ways)"),
+            ("cell", "if (t == 0) atomicAdd(total, part[0])", "atomicAdd(total, t ? 0 : part[0])"),
+            ("cell", "if (ours[t] > 0) atomicAdd", "atomicAdd"),
+            ("reduce/collectives.cuh", "distance /= 2", "distance >>= 1"),
+        ],
+        [
+            *(f"%%cuda {name}" for name in ("atomics", "spread", "tree", "shuffled")),
+            *(f"%%cuda {name}" for name in ("histograms", "scans", "one_pass")),
+            *("def timed(", "finished = load(", "def three_steps(", "def in_one_pass("),
+        ],
+        {
+            "def contention(": "no difference",
+            "def climb(": "likely makes “a tree”",
+            "def time_total(": "no difference",
+            "def histogram(": "no difference",
+            "def time_scans(": "no difference",
         },
     ),
 }

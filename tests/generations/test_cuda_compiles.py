@@ -25,6 +25,7 @@ pytestmark = pytest.mark.heavy
 
 INSTANCES = {
     "add_up": [1, 8],
+    "by_shuffles": [1, 32],
     "fill_and_read": ["16, Layout::padded", "128, Layout::swizzled"],
     "gather": ["float", "float4"],
     "naive": ["half"],
@@ -38,7 +39,9 @@ INSTANCES = {
 # Any other kernel must fit with 1,024 threads.
 THREADS = {"matmul": 128, "register_tiled": 256, "running_totals": 256, "stopwatch": 512}
 THREADS |= {"skewed": 256}
+THREADS["scan_in_one_pass"] = (REDUCE := load("reduce/reduce.py")).SCAN["THREADS"]
 DEFINES = {"banks/typed.cu": {"POSITION": "row * COLS + col"}, "transpose/tiled.cu": {"PAD": 32}}
+DEFINES |= {"reduce/scan.cu": REDUCE.SCAN, "reduce/total.cu": REDUCE.TOTAL}
 TEMPLATE = r"template\s*<[^;{]*?__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\s*\("
 
 
@@ -138,6 +141,12 @@ def test_lesson_2s_table_of_joined_loads_is_as_its_prose_says(arch, loads, wide)
     exec(cell_with(2, "def loads_of"), names)
     assert names["loads_of"]("float") == ("float", "✓", 32, loads, wide)
     assert names["loads_of"]("volatile float") == ("volatile float", "✓", 32, 32, 0)
+
+
+@pytest.mark.parametrize("sm", [75, 80, 120])
+def test_lesson_8s_shared_atomic_counts_lanes_from_ampere_on(sm):
+    kernel = load(cuda_of(cell_with(8, "%%cuda histograms")), arch=f"sm_{sm}").privatised
+    assert ("ATOMS.POPC.INC" in kernel.sass) == (sm >= 80)
 
 
 @pytest.mark.parametrize("sm", [89, 90, 100, 120])
