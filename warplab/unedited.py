@@ -21,7 +21,16 @@ from helpers.estimating.results import Estimate
 from helpers.timing.runner import Contender
 
 STORE = Path(__file__).with_suffix(".json")
-FOLDERS = ("ablation", "common", "hierarchy", "nt_gemm", "softmax", "transpose")
+FOLDERS = (
+    "ablation",
+    "attention",
+    "common",
+    "hierarchy",
+    "hopper",
+    "nt_gemm",
+    "softmax",
+    "transpose",
+)
 # The cells that a lesson times: for each name, its notebook and the cell's first line.
 CELLS = {
     "first": ("01_gpu_hierarchy", "%%cuda first"),
@@ -29,6 +38,9 @@ CELLS = {
     "strided": ("01_gpu_hierarchy", "%%cuda strided"),
     "plain": ("03_hgemm_ablation", "%%cuda plain"),
     "stable_softmax": ("04_tilelang_softmax", "def stable_softmax(x):"),
+    "plain_attention": ("09_attention", "def plain_attention(q, k, v):"),
+    "flash": ("09_attention", "import triton"),
+    "whole": ("09_attention", "%%cuda whole"),
 }
 
 # The learner may have added something, such as a switch or a tile size, that the originals lack.

@@ -108,18 +108,15 @@ struct Consumer {
     }
 
     __device__ void next_step(int step, unsigned t) {
-        diary.note(Doing::waiting);
-        turn.take();
         diary.note(Doing::multiplying);
+        turn.take();
         start_scores<T, D, BN>(s, q, supply.k.tile(t));              // this step's first product
         start_gather<T, D, BN>(out, weights, supply.v.wait(t - 1));  // the last step's second
         turn.pass();
         wgmma_wait_for<P::OVERLAP ? 1 : 0>(s);                       // with OVERLAP, the second runs on
         softmax(step, t);
-        diary.note(Doing::multiplying);
         wgmma_wait_for<0>(out);
         supply.v.release(t - 1);
-        diary.note(SOFTMAX);
         running.rescale(out);
         to_fragments<T>(weights, s);
     }

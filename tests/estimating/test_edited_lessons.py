@@ -84,6 +84,28 @@ LESSONS = {
             '"nt_gemm-languages"': "may make “NineToothed”",
         },
     ),
+    "09_attention": (
+        [
+            ("cell", "weights = scores.softmax(-1)\n", "weights = scores.softmax(-1).clone()\n"),
+            ("cell", "out / total, mask", "out * (1 / total), mask"),
+            ("cell", "float top = peak[r];", "float top = peak[r];\n__syncthreads();"),
+            ("attention/mma.cuh", "    rows.write(", "    __syncthreads();\n    rows.write("),
+        ],
+        [
+            "def plain_attention(",
+            "def what_a_query_uses(",
+            "def flash(",
+            "def run(",
+            "%%cuda whole",
+            "attend = challenge",
+        ],
+        {
+            "timings.of_plain_form(": "may make “plain_attention”",
+            "def triton_tiles(": "Your edit",
+            "timings.of_whole(": "Your edit",
+            "def mma_tiles(": "no difference",
+        },
+    ),
 }
 
 

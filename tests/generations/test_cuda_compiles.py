@@ -36,7 +36,7 @@ INSTANCES = {
     "tiled": ["half"],
 }
 # Any other kernel must fit with 1,024 threads.
-THREADS = {"matmul": 128, "register_tiled": 256, "running_totals": 256, "stopwatch": 512}
+THREADS = {"attend": 128, "matmul": 128, "register_tiled": 256, "running_totals": 256, "stopwatch": 512}
 DEFINES = {"banks/typed.cu": {"POSITION": "row * COLS + col"}, "transpose/tiled.cu": {"PAD": 32}}
 TEMPLATE = r"template\s*<[^;{]*?__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\s*\("
 

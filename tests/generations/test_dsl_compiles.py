@@ -1,9 +1,9 @@
-"""The Triton, NineToothed and TileLang kernels of lessons 4 and 5, compiled for each generation at
-the settings that the lesson chooses there, and held to its limits."""
+"""The Triton, NineToothed and TileLang kernels of lessons 4, 5 and 9, compiled for each generation
+at the settings that the lesson chooses there, and held to its limits."""
 
 import linecache
 import math
-from functools import cache
+from functools import cache, partial
 
 import pytest
 import torch
@@ -163,6 +163,17 @@ def test_what_lesson_5_times(sm, build):
     for side in turn_of(sm, [256, 4096, 1024], every=3):
         matrix = halves(side, side)
         assert_triton_fits(sm, build(tuned.choose_kernel(side, side, side, card), *[matrix] * 3))
+
+
+@timed_cards
+def test_lesson_9s_triton(sm, build):
+    names, x = defined_in(9), halves(1, 1, 256, 64)
+    more = {"flash": [], "causal": [], "windowed": [80]}
+    assert kernels_among(names) == set(more)
+    for name in turn_of(sm, more, every=3):
+        launch = partial(names[name][4, 1], D=64, BM=64, BN=64, num_stages=2)
+        assert_triton_fits(sm, code := build(launch, x, x, x, x, 256, *more[name]))
+        assert timings.multiply_instruction(code.asm["ptx"]) == instruction_on(sm)
 
 
 @timed_cards

@@ -8,7 +8,7 @@ from helpers.tables import Table
 from warplab.unedited import defined_by
 
 NEEDS_GPU = False
-LESSONS = ["hierarchy", "banks", "hgemm", "softmax", "nt_gemm"]
+LESSONS = ["hierarchy", "banks", "hgemm", "softmax", "nt_gemm", "attention"]
 
 
 def run() -> Iterator[Table]:

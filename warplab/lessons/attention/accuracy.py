@@ -37,9 +37,10 @@ def reference(
     return scores.softmax(-1) @ v.double()
 
 
-def compare(result: Tensor, q: Tensor, k: Tensor, v: Tensor, **mask: Any) -> Diff:
+def compare(result: Tensor, *qkv: Tensor, room: float = 1, **mask: Any) -> Diff:
+    q, k, v = qkv
     expected = reference(q, k, v, **mask)
-    return diff(result.flatten(0, -2), expected.flatten(0, -2), rtol=RTOL[q.dtype])
+    return diff(result.flatten(0, -2), expected.flatten(0, -2), rtol=room * RTOL[q.dtype])
 
 
 def hard_inputs(

@@ -64,7 +64,7 @@ def _draw(visits: Visits, needed: np.ndarray, result: Diff) -> Picture:
     scores, traffic = drawing.subplots(1, 2, width_ratios=[1, 1])
     _draw_scores(scores, visits, needed)
     o, q, k, v = (count / 1024 for count in visits.moved)
-    names = ["Q loaded", "K loaded", "V loaded", "O stored", "all scores,\nwritten and\nread twice"]
+    names = ["Q loaded", "K loaded", "V loaded", "O stored", "plain form's\nscores and\nweights"]
     sizes = [q, k, v, o, 4 * 2 * needed.size / 1024]
     bars = traffic.barh(names, sizes, 0.6, color=[*[USEFUL] * 4, PEER])
     traffic.bar_label(bars, fmt="{:,.0f}", padding=3)
@@ -79,8 +79,8 @@ def _draw(visits: Visits, needed: np.ndarray, result: Diff) -> Picture:
     drawing.legend(handles=keys, loc="outside upper left", ncols=3)
     drawing.caption(
         "Left: the matrix of scores, which is never stored. A band is the rows that one block "
-        "wrote, and is coloured at the keys that it loaded. Right: the trace's bytes, and in grey "
-        "what the plain form would move for its scores alone."
+        "wrote, and is coloured at the keys that it loaded. Right: the trace's sectors, used or "
+        "not, and in grey the plain form's four trips."
     )
     return with_check(drawing, result)
 
@@ -100,7 +100,7 @@ def _draw_scores(axes: Axes, visits: Visits, needed: np.ndarray) -> None:
         for top, bottom in zip(tops, [*tops[1:], length], strict=True):
             name = f"block {visits.owner[top]}" if visits.owner[top] >= 0 else "nobody"
             axes.text(4, (top + bottom) / 2, name, va="center", size=8, color=INK, bbox=label)
-    ticks = range(0, length + 1, 64)
+    ticks = range(0, length + 1, length // 4)
     axes.set(xlim=(0, length), ylim=(length, 0), xticks=ticks, yticks=ticks, aspect=1)
     axes.set(xlabel="key", ylabel="query")
     axes.set_title(f"It visits {fetched.mean():.0%}, and needs {needed.mean():.0%}")

@@ -10,7 +10,7 @@ from helpers.pictures.style import FOCUS, IDLE, INK, TINTS, USEFUL_PALE, Picture
 from helpers.tracing import Trace
 
 
-def _draw_cells(axes: Axes, numbers: np.ndarray, colours: np.ndarray, title: str) -> None:
+def draw_cells(axes: Axes, numbers: np.ndarray, colours: np.ndarray, title: str) -> None:
     """A matrix with a number in each cell (none if negative), ruled into 8 x 8 quarters."""
     rows, columns = numbers.shape
     axes.imshow(colours)
@@ -23,7 +23,7 @@ def _draw_cells(axes: Axes, numbers: np.ndarray, colours: np.ndarray, title: str
     axes.tick_params(length=0, labelsize=8)
 
 
-def _highlight(lanes: np.ndarray, lane: int) -> np.ndarray:
+def highlight(lanes: np.ndarray, lane: int) -> np.ndarray:
     colours = np.where((lanes // 4 % 2 == 0)[..., None], to_rgb(USEFUL_PALE), to_rgb(IDLE))
     colours[lanes == lane] = to_rgb(FOCUS)
     return colours
@@ -36,7 +36,7 @@ def mma_lanes(trace: Trace, lane: int) -> Picture:
     titles = ["A: 16 × 16", "B: 16 × 8", "C: 16 × 8"]
     for axes, name, title in zip(panels, trace.launches[-1].arrays, titles, strict=False):
         lanes = trace.touched(name).lane
-        _draw_cells(axes, lanes, _highlight(lanes, lane), title)
+        draw_cells(axes, lanes, highlight(lanes, lane), title)
     picture.caption(
         "Each element shows the lane that loaded or stored it. Yellow is the chosen lane's "
         "fragment; the shading tells apart groups of four lanes."
@@ -58,8 +58,8 @@ def ldmatrix_lanes(trace: Trace, received: torch.Tensor, lane: int) -> Picture:
     given[offsets[lane] // 2 :][:8] = got[holder == lane] = to_rgb(FOCUS)
     picture = Picture(height=4.4)
     left, right = picture.subplots(1, 2)
-    _draw_cells(left, named.reshape(16, 16), given.reshape(16, 16, 3), "In: each lane names a row")
-    _draw_cells(right, holder.reshape(16, 16), got.reshape(16, 16, 3), "Out: who receives what")
+    draw_cells(left, named.reshape(16, 16), given.reshape(16, 16, 3), "In: each lane names a row")
+    draw_cells(right, holder.reshape(16, 16), got.reshape(16, 16, 3), "Out: who receives what")
     picture.caption(
         "Both sides are the same tile in shared memory. Left: the lane that gave the address of "
         "each run of 8 elements. Right: the lane that received each element. Each quarter goes "

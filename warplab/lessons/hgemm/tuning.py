@@ -18,7 +18,9 @@ def resources(kernel: Any) -> dict[str, int]:
     return {"sm": sm, "registers": kernel.registers, "spills": kernel.spills}
 
 
-def tuning_picture(config: Any, kernel: Any, measured: Measurement, traced: Any = None) -> Picture:
+def tuning_picture(
+    config: Any, kernel: Any, measured: Measurement, traced: Any = None, peer: str = "cuBLAS"
+) -> Picture:
     """`measured` holds "times", and the `resources` on the card that was timed. Without it, those
     of `kernel` are shown. `traced` is a trace of the kernel, whose counts go underneath."""
     used = measured.value or resources(kernel)
@@ -47,13 +49,13 @@ def tuning_picture(config: Any, kernel: Any, measured: Measurement, traced: Any 
     room.set_xlabel(f"limited by {' and '.join(fit.limited_by)}")
 
     times = measured.value and measured.value["times"]
-    draw_bars(speed, Measurement(times, measured.label) if times else measured, peers=["cuBLAS"])
+    draw_bars(speed, Measurement(times, measured.label) if times else measured, peers=[peer])
     spills = f" Each thread spills {used['spills']} bytes." if used["spills"] else ""
     picture.caption(
         f"Left: each bar is all that one SM has, and each blue piece is one block's share.{spills}"
     )
     if times:
-        speed.set_title(f"{times.speedup('this', 'cuBLAS'):.2f} × cuBLAS")
+        speed.set_title(f"{times.speedup('this', peer):.2f} × {peer}")
         picture.caption(f"Right: longer is faster. {HOW_TO_READ_BARS}")
     return picture
 
@@ -68,7 +70,7 @@ def _draw_counts(axes: Axes, traced: Any) -> None:
     for place, (name, count) in enumerate(counts.items()):
         axes.text(place / len(counts), 0.5, f"{count:,}", weight="bold", size=12)
         axes.text(place / len(counts), 0.05, name, size=9)
-    axes.set_title("Counted on one small product: less is better")
+    axes.set_title("Counted at a small size: less is better")
     axes.set_axis_off()
 
 

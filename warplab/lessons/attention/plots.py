@@ -1,0 +1,150 @@
+"""Lesson 9's pictures of what attention computes, and of where its numbers lie."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch, Rectangle
+from torch import Tensor
+
+from helpers.pictures.style import (
+    FOCUS,
+    INK,
+    PEER,
+    SERIES,
+    USEFUL,
+    USEFUL_PALE,
+    WASTED,
+    WASTED_HATCH,
+    Picture,
+)
+from helpers.pictures.timings import absent
+from helpers.timing.measurement import Measurement
+from helpers.tracing import Trace
+from warplab.lessons.hgemm.fragments import draw_cells, highlight
+
+MULTIPLYING, SOFTMAX = 3, 6  # as hopper.cuh numbers them
+ACTIVITIES = {
+    MULTIPLYING: ("starting the products, and waiting", USEFUL, ""),
+    SOFTMAX: ("softmax, and rounding the weights", SERIES[1], ".."),
+}
+
+
+def one_query(matrices: dict[str, Tensor], query: int) -> Picture:
+    """The named q, k, scores, weights, v and result, with what one query uses of each."""
+    picture = Picture(height=2.9)
+    widths = [matrix.shape[1] for matrix in matrices.values()]
+    panels = picture.subplots(1, len(widths), width_ratios=widths)
+    for number, (axes, (name, matrix)) in enumerate(zip(panels, matrices.items(), strict=True)):
+        values = matrix.float().cpu().numpy()
+        axes.imshow(values, cmap="RdBu", vmin=-abs(values).max(), vmax=abs(values).max())
+        top, height = (0, len(values)) if number in (1, 4) else (query, 1)
+        for colour, width in ((INK, 3.5), (FOCUS, 2)):
+            box = Rectangle((-0.5, top - 0.5), values.shape[1], height, fill=False, clip_on=False)
+            axes.add_patch(box).set(ec=colour, linewidth=width, zorder=3)
+        axes.set(title=name, xticks=[], yticks=[query] * (number == 0))
+        axes.set_xlabel(" × ".join(map(str, values.shape)))
+    picture.caption(
+        "A row is a token. Blue is positive and red negative. The yellow boxes are all that one "
+        "row of the result depends on: its own query, and every key and every value."
+    )
+    return picture
+
+
+def bytes_moved(heads: int, length: int, d: int) -> Picture:
+    """What each kernel of the plain form reads and writes, in 16-bit numbers."""
+    thin, square = (2 * heads * length * side / 2**20 for side in (d, length))
+    steps = {"q @ k.mT": (2, 1), "softmax": (0, 2), "weights @ v": (2, 1), "unavoidable": (4, 0)}
+    small, large = (np.array([*steps.values()]) * [thin, square]).T
+    picture = Picture(height=2.5)
+    axes = picture.subplots()
+    axes.barh(list(steps), small, 0.6, color=USEFUL, label="Q, K, V and the result")
+    hatched = {"color": WASTED, "hatch": WASTED_HATCH, "label": "scores and weights"}
+    bars = axes.barh(list(steps), large, 0.6, small, **hatched)
+    axes.bar_label(bars, [f"{size:,.0f}" for size in small + large], padding=3)
+    axes.set(xlabel="MiB", ylim=(3.6, -0.6), xlim=(0, 1.12 * max(*small + large)))
+    axes.set_title(f"The plain form moves {1 + length / d:,.0f} times the bytes that it must")
+    axes.tick_params(axis="y", length=0)
+    picture.legend(loc="outside upper right", ncols=2)
+    picture.caption(f"Counted, not measured: {heads} heads of {length:,} tokens, with D = {d}.")
+    return picture
+
+
+def running_result(
+    scores: Tensor, states: Sequence[tuple[Tensor, Tensor, Tensor]], answer: Tensor, step: int
+) -> Picture:
+    """One query's (peak, total, out) after `step` tiles of its `scores`, beside the answer."""
+    peak, total, out = states[step - 1]
+    width = -(-len(scores) // len(states))
+    picture = Picture(height=3.0)
+    terms, result = picture.subplots(1, 2, width_ratios=[3, 2])
+    keys = np.arange(min(step * width, len(scores)))
+    old = keys[: (step - 1) * width]
+    if len(old):
+        before = (scores[old] - states[step - 2][0]).exp()
+        terms.bar(old, before, fill=False, ec=PEER, ls="--", label="before this tile")
+    colours = [USEFUL_PALE if key < len(old) else USEFUL for key in keys]
+    terms.bar(keys, (scores[keys] - peak).exp(), color=colours)
+    terms.vlines(np.arange(width, len(scores), width) - 0.5, 0, 1.2, color=PEER, linewidth=0.6)
+    terms.set(xlim=(-0.6, len(scores) - 0.4), ylim=(0, 1.2), xlabel="key")
+    terms.set(xticks=range(0, len(scores), width), ylabel="exp(score − peak)")
+    terms.set_title(f"After tile {step}: peak {peak:.2f}, total {total:.2f}")
+    _draw_result(result, out / total, answer)
+    picture.legend(loc="outside upper right", ncols=3)
+    picture.caption("Left: how much of each key's value is in `out`. Dark blue is the newest tile.")
+    return picture
+
+
+def _draw_result(axes: Axes, so_far: Tensor, answer: Tensor) -> None:
+    columns = range(len(answer))
+    axes.bar(columns, so_far, 0.6, color=USEFUL)
+    axes.plot(columns, answer, "D", color=INK, mfc=FOCUS, label="the true result")
+    axes.axhline(0, color=INK, linewidth=0.6)
+    axes.set(xlabel="column", xticks=columns)
+    axes.set_title(f"out / total is off by {(so_far - answer).abs().max():.2f}")
+
+
+def in_and_out(trace: Trace, lane: int) -> Picture:
+    """Who loaded each element of the second tensor, and who stored each of the first."""
+    picture = Picture(height=4.4)
+    result, operand = trace.launches[-1].arrays[:2]
+    titles = {operand: "Going in: one fragment of A", result: "Coming out: two pieces of C"}
+    for axes, (name, title) in zip(picture.subplots(1, 2), titles.items(), strict=True):
+        lanes = trace.touched(name).lane
+        draw_cells(axes, lanes, highlight(lanes, lane), title)
+    picture.caption(
+        "Each element shows the lane that loaded it (left) or stored it (right). Yellow is the "
+        "chosen lane; the shading tells apart groups of four lanes."
+    )
+    return picture
+
+
+def timeline(diary: Measurement, first: int = 8, cycles: int = 10_000) -> Picture:
+    """What `timeline` of attention/attention.py returned, from step `first` on."""
+    if diary.value is None:
+        return absent(diary)
+    picture = Picture(height=2.3)
+    axes = picture.subplots()
+    steps = [clock for clock, doing in diary.value[0] if doing == MULTIPLYING]
+    for row, entries in enumerate(diary.value):
+        for code, (_, colour, hatch) in ACTIVITIES.items():
+            spans = [
+                (start - steps[first], end - start)
+                for (start, doing), (end, _) in pairwise(entries)
+                if doing == code
+            ]
+            axes.broken_barh(spans, (row - 0.35, 0.7), fc=colour, hatch=hatch, ec=INK, lw=0.3)
+    axes.set_yticks(range(len(diary.value)), [f"consumer {n + 1}" for n in range(len(diary.value))])
+    axes.set(xlim=(0, cycles), ylim=(len(diary.value) - 0.5, -0.5), xlabel="clock cycles")
+    axes.set_title(f"A step takes {np.median(np.diff(steps)):,.0f} cycles")
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.tick_params(axis="y", length=0)
+    keys = [Patch(fc=c, hatch=h, ec=PEER, label=name) for name, c, h in ACTIVITIES.values()]
+    picture.legend(handles=keys, loc="outside upper right", ncols=len(keys))
+    picture.caption(
+        "What the threads of block 0 do, in the middle of a job. With overlap, the second product "
+        "runs on into the orange. Reading the clock takes time, so a step is longer than in the "
+        "unobserved kernel."
+    )
+    return picture
