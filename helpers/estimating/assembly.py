@@ -36,17 +36,22 @@ def _run(name: str, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
     return done
 
 
+def is_for_hopper(ptx: str) -> bool:
+    return bool(re.search(r"^\.target sm_90a", ptx, re.MULTILINE))
+
+
 @lru_cache(maxsize=32)
 def assemble(ptx: str, entry: str, sm: int) -> Image:
     """For PTX that was not compiled for this card. Triton's ptxas is older than our NVRTC, but the
     emulator's instructions are older than both."""
     older = re.sub(r"^\.version .*", ".version 8.7", ptx, count=1, flags=re.MULTILINE)
+    arch = f"sm_{sm}{'a' * is_for_hopper(ptx)}"
     with tempfile.TemporaryDirectory() as folder:
         source, cubin = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")
         source.write_text(older, encoding="utf-8")
-        flags = "-lineinfo", "-v", f"--gpu-name=sm_{sm}", f"--entry={entry}"
+        flags = "-lineinfo", "-v", f"--gpu-name={arch}", f"--entry={entry}"
         log = _run("ptxas", *flags, source, "-o", cubin).stderr
-        return Image(f"sm_{sm}", Build(ptx, cubin.read_bytes(), log, []), entry)
+        return Image(arch, Build(ptx, cubin.read_bytes(), log, []), entry)
 
 
 @lru_cache(maxsize=16)
@@ -85,13 +90,23 @@ def read_ops(cubin: bytes, symbol: str, lines: Mapping[int, list[int]]) -> list[
     ops: list[Op] = []
     labels: dict[str, int] = {}
     sources: list[int] = []
+    failed = None  # the guard that holds if the latest wait at an mbarrier must be repeated
     for item in _ITEM.finditer(section):
         if item["line"]:
             sources = lines.get(int(item["line"]), [])
         elif item["label"]:
             labels[item["label"]] = len(ops)
+        elif item["opcode"] == "BRA.U.ANY" or (
+            failed and (item["opcode"], item["guard"]) == ("BRA", failed)
+        ):  # for each further lane with a bulk copy, or to poll again: neither is taken
+            ops.append(replace(_op(item, sources), opcode="NOP", operands=""))
+            failed = None
         else:
-            ops.append(_op(item, sources))
+            ops.append(op := _op(item, sources))
+            if op.opcode.startswith("SYNCS.PHASECHK"):
+                failed = "@!" + op.operands.partition(",")[0]
+            elif failed and re.match(rf"(\w+, )?{failed[2:]},", op.operands):
+                failed = None
     return _inlined(ops, labels, 0, depth=0, start=0)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +12,7 @@ from ptxemu.datatypes import WARP, Array, squeezed
 from ptxemu.errors import Dim3, KernelError
 from ptxemu.machine.masks import Mask, MaskTable, Thread
 from ptxemu.machine.special import SPECIAL_REGISTERS, block_coordinates, coordinates
-from ptxemu.program.instruction import Instruction
+from ptxemu.program.instruction import Barrier, Instruction
 from ptxemu.syntax.names import CELL_NAME
 
 if TYPE_CHECKING:
@@ -25,7 +26,23 @@ if TYPE_CHECKING:
     from ptxemu.undefined.tracker import Tracker
 
 
+@dataclass
+class Shortcuts:
+    """What a sample of a Hopper kernel leaves out. It never makes a bulk store."""
+
+    dry: bool  # no wgmma multiplies, and no bulk copy moves data
+    unwaited: bool = False  # no warp waits at an mbarrier, or at a barrier of its block
+
+    def omits(self, instruction: Instruction) -> bool:
+        """For one that needs the scheduler."""
+        if isinstance(instruction.action, Barrier):
+            return self.unwaited and not instruction.action.vote
+        return self.dry and instruction.name == "wgmma"
+
+
 class Batch:
+    shortcuts: Shortcuts | None = None
+
     # While a scheduler runs it:
     undefined: Tracker
     mbarriers: Mbarriers

@@ -13,13 +13,16 @@ import numpy as np
 
 from ptxemu.costs import SECTOR
 from ptxemu.datatypes import WARP, Array
-from ptxemu.model import atomics, dram, l1, l2, latency, pipes, waves
+from ptxemu.model import atomics, dram, hopper, l1, l2, latency, pipes, waves
 from ptxemu.model.card import Card, along
+from ptxemu.model.latency import Waits
+from ptxemu.model.pipeline import Pipeline
 from ptxemu.model.reuse import Stream, missed
 from ptxemu.model.work import Work, width_of
 
 STARTS, LATENCY, LAUNCH, CHANGE = "starting blocks", "latency", "launch", "the next block"
 BUSY = 0.7  # of the time, for a unit to count as the limit
+FULLEST = 0.8  # beyond this a played pipeline makes its own queues, and needs no formula for them
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ def predict(
     """An SM holds `resident` blocks, with `shared_bytes` each. `warm` is None for a first launch;
     for a later one it has the addresses of the tensors that are still in L2."""
     sample = work.sample
-    per_sm = math.ceil(sample.grid_blocks / card.sms)
+    per_sm = math.ceil(sample.grid_blocks / hopper.sms_reached(card, sample.cluster, resident))
     resident = min(resident, per_sm)
 
     sectors = Stream.of(
@@ -77,30 +80,40 @@ def predict(
     mixed = 2 * min(traffic.read, traffic.written) / max(traffic.read + traffic.written, 1)
     dram_queue = card.dram_queue + mixed * (card.dram_queue_mixed - card.dram_queue)
 
-    def attempt(time: float) -> tuple[float, latency.Walk]:
-        """How long the SMs take, if L2 and DRAM are as busy as they would be in `time`."""
-        queues = (
-            _queue(card.l2_queue, busy[l2.NAME], time),
-            _queue(dram_queue, busy[dram.NAME], time),
-        )
-        walk = latency.Walk(work, card, units, journey, queues)
-        together = waves.sm_time(walk.cycles + change, demands, per_sm, resident) - change
-        return max(together, walk.cycles * sample.unevenness) * slowdown + closing, walk
+    def queues(time: float) -> tuple[float, float]:
+        """If L2 and DRAM are as busy as they would be in `time`."""
+        return _queue(card.l2_queue, busy[l2.NAME], time), _queue(dram_queue, busy[dram.NAME], time)
 
-    floor = max(busy.values()) * 1.001
-    low, (high, walk) = floor, attempt(floor)
-    while high > 1.005 * low:
-        middle = math.sqrt(low * high)
-        time, walk = attempt(middle)
-        low, high = (middle, min(high, time)) if time > middle else (max(low, time), middle)
-    time = max(low, high)
+    def attempt(time: float) -> tuple[float, Waits]:
+        walk = latency.Walk(work, card, units, journey, queues(time))
+        together = waves.sm_time(walk.cycles + change, demands, per_sm, resident) - change
+        return max(together, walk.cycles * sample.unevenness) * slowdown + closing, walk.by_source()
+
+    if sample.script:
+        plain = {unit: costs[unit] for unit in (*units, l2.NAME)}
+        pipeline = Pipeline(work, card, plain, traffic, per_sm, resident)
+        costs |= pipeline.costs()
+        busy[l2.NAME] = sum(costs[l2.NAME].values()) * sample.grid_blocks / card.sms
+        inside = {u: sum(costs[u].values()) * per_sm for u in pipeline.units if u != l2.NAME}
+        lines = queues(max((busy | inside).values()) / FULLEST)
+        cycles, slowdown, waited = pipeline.time(units, journey, lines, slowdown)
+        busy |= {unit: cycles * slowdown for unit, cycles in inside.items()}
+        time = max(cycles * slowdown + closing, *busy.values())
+        waited = {key: cycles * slowdown for key, cycles in waited.items()}
+    else:
+        floor = max(busy.values()) * 1.001
+        low, (high, waited) = floor, attempt(floor)
+        while high > 1.005 * low:
+            middle = math.sqrt(low * high)
+            time, waited = attempt(middle)
+            low, high = (middle, min(high, time)) if time > middle else (max(low, time), middle)
+        time = max(low, high)
 
     waits: dict[str, float] = defaultdict(float)
-    waiting = np.zeros(len(work.runs))
-    for (cause, number), cycles in walk.waits.items():
+    costs[LATENCY] = defaultdict(float)
+    for (cause, number), cycles in waited.items():
         waits[cause] += cycles
-        waiting[number] += cycles
-    costs[LATENCY] = _by_source(work, waiting)
+        costs[LATENCY][number] += cycles
     if per_sm > resident:
         waits[CHANGE] = change
     # The rest of a block's life is spent behind other blocks, at the busiest unit.
