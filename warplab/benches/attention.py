@@ -8,6 +8,7 @@ import torch
 from helpers import devices, load
 from helpers.tables import Table
 from warplab.lessons.attention import estimates, timings
+from warplab.lessons.attention.accuracy import Attention
 from warplab.lessons.attention.timings import CUDNN, FLASH, FULL
 
 NEEDS_GPU = True
@@ -31,7 +32,7 @@ def run() -> Iterator[Table]:
     )
     launchers = load(estimates.LAUNCHERS)
     tiling = launchers.tiling_for(FULL[3], devices.sm_of(0)).but(lazy=False)
-    eager = {"attention_mma": partial(launchers.attention_mma, tiling=tiling)}
+    eager: dict[str, Attention] = {"attention_mma": partial(launchers.attention_mma, tiling=tiling)}
     if devices.sm_of(0) == 90:
         eager |= estimates.scheduled({"attention_best": {"lazy": False}})
     result = timings.race(eager, FULL, peers=[FLASH, CUDNN], rounds=ROUNDS)

@@ -68,9 +68,10 @@ def report(**kernels: Attention) -> Table:
     results = [kernel(*(x.to(device) for x in qkv)).cpu() for kernel in kernels.values()]
 
     def verdict(result: Tensor, head: int) -> str:
-        if compare(result[:, head], *(x[:, head] for x in qkv)):
+        q, k, v = (x[:, head] for x in qkv)
+        if compare(result[:, head], q, k, v):
             return "✓"
-        error = (result[:, head] - reference(*(x[:, head] for x in qkv))).abs().max()
+        error = (result[:, head] - reference(q, k, v)).abs().max()
         return "✗ gives NaN" if error.isnan() else f"✗ off by {error:.2g}"
 
     rows = [[name, *(verdict(one, head) for one in results)] for head, name in enumerate(names)]

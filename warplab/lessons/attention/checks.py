@@ -51,16 +51,16 @@ def merge(function: Callable[..., Any]) -> str:
         "no keys on the left": (0, 0, -1000),
         "no keys on the right": (9, -1000, 0),
     }
-    for name, (cut, *offsets) in cases.items():
+    for name, (cut, left, right) in cases.items():
         scores, values = torch.rand(9).double(), torch.randn(9, 5).double()
-        scores += torch.where(torch.arange(9) < cut, *offsets)
+        scores += torch.where(torch.arange(9) < cut, left, right)
         halves = [_summary(scores[part], values[part]) for part in (slice(cut), slice(cut, 9))]
         merged = function(*((peak, total, out.clone()) for peak, total, out in halves))
         require(isinstance(merged, tuple | list) and len(merged) == 3, "Return (peak, total, out).")
         parts = zip(("peak", "total", "out"), merged, _summary(scores, values), strict=True)
-        for part, got, right in parts:
-            got, right = (torch.as_tensor(x, dtype=torch.float64) for x in (got, right))
-            require_close(got, right, f"With {name}, for `{part}`", rtol=1e-5, atol=1e-5)
+        for part, *pair in parts:
+            got, true = (torch.as_tensor(x, dtype=torch.float64) for x in pair)
+            require_close(got, true, f"With {name}, for `{part}`", rtol=1e-5, atol=1e-5)
     return "Blocks can now share one query's keys, and merge at the end: that is Flash-Decoding."
 
 

@@ -58,7 +58,8 @@ def of_whole(library: Any, shape: Sequence[int]) -> Estimate:
 
 
 def of_switches(variants: Mapping[str, Mapping[str, Any]], shape: Sequence[int]) -> Estimate:
-    return estimated(partial(scheduled, variants), shape)
+    """Each takes seconds to compile and to sample, so only every third is estimated."""
+    return estimated(partial(scheduled, dict([*variants.items()][::3])), shape)
 
 
 def of_finished(causal: bool, shape: Sequence[int]) -> Estimate:

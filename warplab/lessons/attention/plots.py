@@ -13,6 +13,7 @@ from helpers.pictures.style import (
     INK,
     PEER,
     SERIES,
+    TINTS,
     USEFUL,
     USEFUL_PALE,
     WASTED,
@@ -60,8 +61,9 @@ def bytes_moved(heads: int, length: int, d: int) -> Picture:
     picture = Picture(height=2.5)
     axes = picture.subplots()
     axes.barh(list(steps), small, 0.6, color=USEFUL, label="Q, K, V and the result")
-    hatched = {"color": WASTED, "hatch": WASTED_HATCH, "label": "scores and weights"}
-    bars = axes.barh(list(steps), large, 0.6, small, **hatched)
+    bars = axes.barh(
+        list(steps), large, 0.6, small, color=WASTED, hatch=WASTED_HATCH, label="scores and weights"
+    )
     axes.bar_label(bars, [f"{size:,.0f}" for size in small + large], padding=3)
     axes.set(xlabel="MiB", ylim=(3.6, -0.6), xlim=(0, 1.12 * max(*small + large)))
     axes.set_title(f"The plain form moves {1 + length / d:,.0f} times the bytes that it must")
@@ -117,6 +119,31 @@ def in_and_out(trace: Trace, lane: int) -> Picture:
         "Each element shows the lane that loaded it (left) or stored it (right). Yellow is the "
         "chosen lane; the shading tells apart groups of four lanes."
     )
+    return picture
+
+
+def on_paper(consumers: int, overlap: bool, softmax: int, product: int = 512) -> Picture:
+    """The schedule that follows from these times, in cycles, if nothing else takes any."""
+    picture = Picture(height=2.3)
+    axes = picture.subplots()
+    ready, free, starts = [0] * consumers, 0, []
+    for turn in range(8 * consumers):
+        who = turn % consumers
+        starts.append(start := max(ready[who], free))
+        free = start + 2 * product
+        scored = start + product if overlap else free
+        ready[who] = max(scored + softmax, free)
+        bars = [(0, start, product, "Q K"), (0, start + product, product, "× V")]
+        for row, left, width, name in [*bars, (1 + who, scored, softmax, "softmax")]:
+            axes.barh(row, width, 0.7, left, color=TINTS[who], ec=INK, linewidth=0.5)
+            label = f"{name}\n{who + 1}" if row == 0 else name
+            axes.text(left + width / 2, row, label, ha="center", va="center", size=8, clip_on=True)
+    step = starts[-1] - starts[-1 - consumers]
+    axes.set_yticks(range(3), ["tensor cores", "consumer 1", "consumer 2"])
+    axes.set(xlim=(0, 12 * product), ylim=(consumers + 0.5, -0.5), xlabel="clock cycles")
+    axes.set_title(f"The tensor cores are busy {2 * product * consumers / step:.0%} of the time")
+    axes.tick_params(axis="y", length=0)
+    picture.caption("Worked out on paper, not measured. Each × V is that of the step before.")
     return picture
 
 

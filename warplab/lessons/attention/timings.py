@@ -28,7 +28,8 @@ BACK_ENDS = {
 PEERS = list(BACK_ENDS)
 
 
-def _torchs(name: str, q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Tensor:
+def _torchs(name: str, qkv: Sequence[Tensor], causal: bool) -> Tensor:
+    q, k, v = qkv
     with sdpa_kernel(BACK_ENDS[name]):
         return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=causal)
 
@@ -51,9 +52,9 @@ def race(
     calls = {}
     for name in peers:
         with suppress(RuntimeError), warnings.catch_warnings(action="ignore"):
-            _torchs(name, *qkv, causal)
-            calls[name] = partial(_torchs, name, *qkv, causal)
-    calls = calls or {EFFICIENT: partial(_torchs, EFFICIENT, *qkv, causal)}  # all that a T4 has
+            _torchs(name, qkv, causal)
+            calls[name] = partial(_torchs, name, qkv, causal)
+    calls = calls or {EFFICIENT: partial(_torchs, EFFICIENT, qkv, causal)}  # all that a T4 has
     for name, kernel in kernels.items():
         calls[name] = partial(kernel, *qkv)
         result = calls[name]()

@@ -59,23 +59,32 @@ def compile_triton(launch: Attention, kernel: Any, **setting: int) -> None:
 
 def of_tiling(**switches: Any) -> Picture:
     """A variant of attention_mma, given as its changes to `Tiling()`."""
-
-    def variant() -> Attention:
-        return partial(load(LAUNCHERS).attention_mma, tiling=load(LAUNCHERS).Tiling(**switches))
-
     launchers, d = load(LAUNCHERS), FULL[3]
     tiling = launchers.Tiling(**switches)
-    t, result = _traced(variant(), d)
-    measured = measure(
-        "attention-tilings",
-        launchers.MMA,
-        {"shape": FULL, **vars(tiling)},
-        lambda: _timed(variant(), FULL, lambda: resources(launchers.kernel(tiling, d))),
-        lambda: estimates.estimated(lambda: {"this": variant()}, FULL),
-    )
+    t, result = _traced(_tiled(switches), d)
+    measured = time_tiling(**switches)
     block = SimpleNamespace(threads=tiling.threads, shared_bytes=tiling.shared_bytes(d))
     kernel = launchers.kernel(tiling, d, place=accuracy.CPU)
     return with_check(tuning_picture(block, kernel, measured, t, _peer(measured)), result)
+
+
+def time_tiling(**switches: Any) -> Measurement:
+    launchers = load(LAUNCHERS)
+    tiling = launchers.Tiling(**switches)
+    return measure(
+        "attention-tilings",
+        launchers.MMA,
+        {"shape": FULL, **vars(tiling)},
+        lambda: _timed(
+            _tiled(switches), FULL, lambda: resources(launchers.kernel(tiling, FULL[3]))
+        ),
+        lambda: estimates.estimated(lambda: {"this": _tiled(switches)}, FULL),
+    )
+
+
+def _tiled(switches: dict[str, Any]) -> Attention:
+    launchers = load(LAUNCHERS)
+    return partial(launchers.attention_mma, tiling=launchers.Tiling(**switches))
 
 
 def _traced(attention: Attention, d: int) -> tuple[Trace, Diff]:
