@@ -21,7 +21,17 @@ from helpers.estimating.results import Estimate
 from helpers.timing.runner import Contender
 
 STORE = Path(__file__).with_suffix(".json")
-FOLDERS = ("ablation", "common", "hierarchy", "hopper", "nt_gemm", "reduce", "softmax", "transpose")
+FOLDERS = (
+    "ablation",
+    "attention",
+    "common",
+    "hierarchy",
+    "hopper",
+    "nt_gemm",
+    "reduce",
+    "softmax",
+    "transpose",
+)
 # The cells that a lesson times: for each name, its notebook and the cell's first line.
 CELLS = {
     "first": ("01_gpu_hierarchy", "%%cuda first"),
@@ -35,6 +45,9 @@ CELLS = {
     "shuffled": ("08_reduce", "%%cuda shuffled"),
     "histograms": ("08_reduce", "%%cuda histograms"),
     "scans": ("08_reduce", "%%cuda scans"),
+    "plain_attention": ("09_attention", "def plain_attention(q, k, v):"),
+    "flash": ("09_attention", "import triton"),
+    "whole": ("09_attention", "%%cuda whole"),
 }
 
 # The learner may have added something, such as a switch or a tile size, that the originals lack.

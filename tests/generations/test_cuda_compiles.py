@@ -38,7 +38,7 @@ INSTANCES = {
 }
 # Any other kernel must fit with 1,024 threads.
 THREADS = {"matmul": 128, "register_tiled": 256, "running_totals": 256, "stopwatch": 512}
-THREADS |= {"skewed": 256}
+THREADS |= {"attend": 128, "skewed": 256}
 THREADS["scan_in_one_pass"] = (REDUCE := load("reduce/reduce.py")).SCAN["THREADS"]
 DEFINES = {"banks/typed.cu": {"POSITION": "row * COLS + col"}, "transpose/tiled.cu": {"PAD": 32}}
 DEFINES |= {"reduce/scan.cu": REDUCE.SCAN, "reduce/total.cu": REDUCE.TOTAL}
