@@ -121,7 +121,10 @@ class _Builder:
         self.objects: list[str] = []
 
     def _run(self, *arguments: str) -> tuple[bool, str]:
-        flags = f"-arch={self.target.arch}", "-allow-unsupported-compiler"
+        arch = self.target.arch
+        # -arch=sm_90a also compiles for plain sm_90, which lacks wgmma, and keeps two PTX files.
+        only = f"-gencode=arch=compute_{arch[3:]},code={arch}"
+        flags = only if arch.endswith("a") else f"-arch={arch}", "-allow-unsupported-compiler"
         done = toolchain.run(self.nvcc.path, *flags, *arguments, folder=self.folder)
         real = {name: path for path, name in self.links.items()}
         log = re.sub(r"(?<![\w/])(folder\d+)/", lambda m: f"{real.get(m[1], m[1])}/", done.stdout)

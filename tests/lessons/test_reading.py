@@ -28,7 +28,7 @@ def test_a_break_stands_between_every_two_sittings(path):
     cells = read_notebook(path).cells
     sittings = re.search(r"Take it in (\w+) sittings", cells[0].source)[1]
     breaks = [pair for pair in pairwise(cells) if "place for a break" in pair[0].source]
-    assert len(breaks) == {"two": 1, "three": 2}[sittings]
+    assert len(breaks) == {"two": 1, "three": 2, "four": 3}[sittings]
     for cell, below in breaks:
         assert cell.source == BREAK
         assert below.source.startswith("## ")

@@ -46,6 +46,23 @@ def test_a_right_program_prints_and_is_not_corrected(lib, capsys):
     assert printed == "started\nended\n" and "line" not in said
 
 
+@pytest.mark.heavy
+def test_a_program_can_be_emulated_with_hoppers_instructions(capsys):
+    program = load(
+        """#include <cstdio>
+__global__ void one() {
+    int chosen;
+    asm("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 1, 0, p; }" : "=r"(chosen));
+    if (chosen) printf("%d\\n", int(threadIdx.x));
+}
+int main() { one<<<1, 32>>>(); return cudaDeviceSynchronize(); }""",
+        arch="sm_90a",
+    )
+    with trace():
+        assert program.main() == 0
+    assert capsys.readouterr().out == "0\n"
+
+
 def test_status_arguments_and_input(lib, capsys):
     assert lib.main("status") == 7
     lib.main("words", 100, "two words", "$HOME; é", Path("a/b"))

@@ -78,6 +78,7 @@ def test_the_pretended_card_can_be_a_hopper(tmp_path, monkeypatch):
     assert execute("card.py", folder=tmp_path).stdout.strip() == "(9, 0)"
 
 
+@pytest.mark.heavy
 def test_an_error_of_ours_shows_only_the_scripts_lines(tmp_path):
     (tmp_path / "big.py").write_text("import torch\ntorch.ones(1 << 50, device='cuda')")
     done = execute("big.py", folder=tmp_path)
