@@ -55,7 +55,8 @@ def one_query(matrices: dict[str, Tensor], query: int) -> Picture:
 
 def bytes_moved(heads: int, length: int, d: int) -> Picture:
     """What each kernel of the plain form reads and writes, in 16-bit numbers."""
-    thin, square = (2 * heads * length * side / 2**20 for side in (d, length))
+    unit, size_of_unit = ("GiB", 2**30) if heads * length**2 >= 2**32 else ("MiB", 2**20)
+    thin, square = (2 * heads * length * side / size_of_unit for side in (d, length))
     steps = {"q @ k.mT": (2, 1), "softmax": (0, 2), "weights @ v": (2, 1), "unavoidable": (4, 0)}
     small, large = (np.array([*steps.values()]) * [thin, square]).T
     picture = Picture(height=2.5)
@@ -64,9 +65,9 @@ def bytes_moved(heads: int, length: int, d: int) -> Picture:
     bars = axes.barh(
         list(steps), large, 0.6, small, color=WASTED, hatch=WASTED_HATCH, label="scores and weights"
     )
-    axes.bar_label(bars, [f"{size:,.0f}" for size in small + large], padding=3)
-    axes.set(xlabel="MiB", ylim=(3.6, -0.6), xlim=(0, 1.12 * max(*small + large)))
-    axes.set_title(f"The plain form moves {1 + length / d:,.0f} times the bytes that it must")
+    axes.bar_label(bars, [f"{size:,g}" for size in small + large], padding=3)
+    axes.set(xlabel=unit, ylim=(3.6, -0.6), xlim=(0, 1.12 * max(*small + large)))
+    axes.set_title(f"The plain form moves {1 + length / d:,g} times the bytes that it must")
     axes.tick_params(axis="y", length=0)
     picture.legend(loc="outside upper right", ncols=2)
     picture.caption(f"Counted, not measured: {heads} heads of {length:,} tokens, with D = {d}.")
@@ -168,10 +169,10 @@ def timeline(diary: Measurement, first: int = 8, cycles: int = 10_000) -> Pictur
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.tick_params(axis="y", length=0)
     keys = [Patch(fc=c, hatch=h, ec=PEER, label=name) for name, c, h in ACTIVITIES.values()]
-    picture.legend(handles=keys, loc="outside upper right", ncols=len(keys))
+    axes.legend(handles=keys, ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
     picture.caption(
         "What the threads of block 0 do, in the middle of a job. With overlap, the second product "
-        "runs on into the orange. Reading the clock takes time, so a step is longer than in the "
-        "unobserved kernel."
+        "runs on into the orange. Reading the clock takes time and can shift the consumers, so "
+        "judge speed by a kernel that keeps no diary."
     )
     return picture

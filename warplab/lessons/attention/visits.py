@@ -76,7 +76,7 @@ def _draw(visits: Visits, needed: np.ndarray, result: Diff) -> Picture:
         Patch(fc=WASTED, hatch=WASTED_HATCH, label="worked out, then masked"),
         Patch(fc=IDLE, ec=PEER, label="skipped"),
     ]
-    drawing.legend(handles=keys, loc="outside upper left", ncols=3)
+    scores.legend(handles=keys, ncols=3, loc="lower left", bbox_to_anchor=(-0.2, 1.08))
     drawing.caption(
         "Left: the matrix of scores, which is never stored. A band is the rows that one block "
         "wrote, and is coloured at the keys that it loaded. Right: the trace's sectors, used or "

@@ -18,7 +18,8 @@ def _global_atomics(t: Any) -> int:
 
 def _explain(picture: Picture, timing: Measurement) -> None:
     if timing:
-        picture.caption(f"{HOW_TO_READ_BARS} {timing.label}")
+        picture.caption(HOW_TO_READ_BARS)
+        picture.caption(timing.label)
 
 
 def ladder_chart(traces: Mapping[str, Any], timing: Measurement, peer: str) -> Picture:

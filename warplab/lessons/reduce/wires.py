@@ -50,7 +50,8 @@ def wires(step: Any, distances: Sequence[int], x: torch.Tensor, lane: int) -> Pi
             boxes.append(Rectangle((place - 0.46, row - _HALF), 0.92, 2 * _HALF))
             fills.append(style.USEFUL_PALE if shares[row][place] else style.IDLE)
             weight = "bold" if shares[row][place] else "normal"
-            write(axes, place, row + 0.02, f"{value:g}", size=7.5, weight=weight)
+            text = f"{value:g}" if len(f"{value:g}") <= 4 else "…"  # more would not fit the box
+            write(axes, place, row + 0.02, text, size=7.5, weight=weight)
     fills[lane - WARP] = style.FOCUS
     axes.add_collection(PatchCollection(boxes, facecolors=fills, zorder=3))
     axes.set(xlim=(-0.6, WARP - 0.4), ylim=(len(rows) - 0.7, -0.3), xticks=range(WARP))
@@ -68,5 +69,8 @@ def _made_of(shares: np.ndarray) -> str:
         return "That is no sum of the first row."
     span = f"lanes {lanes[0]} to {lanes[-1]}" if len(lanes) == np.ptp(lanes) + 1 > 1 else ""
     which = span or (f"lane {lanes[0]}" if len(lanes) == 1 else counted(len(lanes), "lane"))
-    times = "each taken once" if (shares[lanes] == 1).all() else "some taken more than once"
-    return f"That comes from {which} of the first row{f', {times}' * (len(lanes) > 1)}."
+    if len(lanes) == 1:
+        times = "" if shares[lanes[0]] == 1 else f", taken {shares[lanes[0]]:g} times"
+    else:
+        times = ", each taken once" if (shares[lanes] == 1).all() else ", some taken more than once"
+    return f"That comes from {which} of the first row{times}."
