@@ -37,6 +37,7 @@ class Roles:
         routines = self._program.routines.values() if volatile else ()
         loops = [node.closes for routine in routines for node in routine.nodes if node.closes]
         waits = (polls - volatile).union(*(_stationary(volatile, loop) for loop in loops))
+        waits |= {look for wait in waits & volatile for look in self._first_looks(wait)}
         if self.fences and self._strong:  # `if (*ready)`, with no loop
             guards = (i.guard_register for i in self._program.instructions if i.guard_register)
             tested = (i for i in _sources(guards, self._writers) if i.strong and i.name == "ld")
@@ -118,6 +119,18 @@ class Roles:
             if step.name in ("max", "min", "selp"):
                 tests += step.sources[-1:] if step.name == "selp" else step.sources
         return self._reloads(store, tests)
+
+    def _first_looks(self, wait: Instruction) -> set[Instruction]:
+        """The reads of a flag that decide whether the loop that waits on it is entered, as in
+        `n = *flag; while (!n) { sleep(); n = *flag; }`."""
+
+        def elsewhere(load: Instruction) -> bool:
+            """`_place` takes all variables for one."""
+            bases = {i.address and i.address[0] for i in (load, wait)}
+            return sum(isinstance(base, Variable) for base in bases) > 1
+
+        loads = self._reloads(wait, self._conditions(wait))
+        return {load for load in loads if load.strong and not elsewhere(load)}
 
     def _reloads(self, store: Instruction, values: Iterable[Register | None]) -> set[Instruction]:
         loads = (i for i in _sources(filter(None, values), self._writers) if i.name == "ld")

@@ -32,6 +32,9 @@ HASH = """int key = i % 50 + 1, h = key % 8;
         if (!seen || seen == key) break; }}"""
 SHARED_TOP = """__shared__ int s; if (!t) s = 0; __syncthreads();
     if (t > {}) atomicMax(&s, t); __syncthreads(); y[b] = s;"""
+FIRST_LOOK = """__shared__ int s[2], other; if (t < 2) s[t] = other = 0; __syncthreads();
+    if (t == 0) x[b] = 1, V({0})[0] = V({1})[0] = 5;
+    if (t == 40) {{ int n = *V({0}); while (n == 0) __nanosleep(9), n = *V({1}); y[b] = n * x[b]; }}"""
 LOOK = "Drop the read", "volatile", 'races="warn"'
 
 # Each has the words that its message must hold.
@@ -102,6 +105,8 @@ RACES = {
     "a flag with no fence": (FLAG.format("", "b - 1"), "Put __threadfence()"),
     "the wrong flag": (FLAG.format("__threadfence()", "0"),),
     "a write after the fence": (FLAG.format("__threadfence(); V(x)[b] = 6", "b - 1"),),
+    "a first look at another flag": (FIRST_LOOK.format("f + b + 8", "f + b"), "of `f`"),
+    "a first look at another shared flag": (FIRST_LOOK.format("&other", "s"), "`other`"),
     "a flag before the block's barrier": (
         """x[i] = 1; __threadfence(); if (t == 0) V(f)[b] = 1;
         if (t == 0 && b) { while (!V(f)[b - 1]); y[b] = x[i - 1]; }""",
@@ -159,6 +164,8 @@ SAFE = {
     ),
     "the last block": (LAST_BLOCK.format("__threadfence()", "done"), 128),
     "a fenced flag": (FLAG.format("__threadfence()", "b - 1"), 15),
+    "a first look at a flag": (FIRST_LOOK.format("f + b", "f + b"), 20),
+    "a first look at a shared flag": (FIRST_LOOK.format("s + b % 2", "s + b % 2"), 20),
     "a flag that is read once": (
         """if (i == 0) { *x = 5; __threadfence(); *V(f) = 1; } __syncthreads();
         if (i == 255 && *V(f)) { __threadfence(); *y = *x; }""",
