@@ -23,18 +23,22 @@ def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card) 
     if busy[busiest] >= FULL and busiest != TENSOR:
         return _for_full(work, predicted, busiest, multiplies)
     loading = waits.get(pipeline.LOADS, 0) + waits.get(latency.GLOBAL, 0)
+    slack = 1 - busy[busiest]  # no cure can gain more
     losses = {
         f"Warps wait for loads {loading:.0%} of the time: start them further ahead, with more "
-        "stages.": min(loading, 1 - busy[busiest])
+        "stages.": min(loading, slack)
     }
     if multiplies:
         writing = sum(waits.get(cause, 0) for cause in (l2.NAME, l2.LINK, pipeline.STORES))
-        idle = 1 - busy[TENSOR]
+        cure = (
+            "let a block multiply its next tile meanwhile"
+            if "UTMASTG" in ran
+            else "send those by TMA from shared memory, while the next tile is multiplied"
+        )
         losses |= {
-            "The tensor cores stand idle while results are written: send those by TMA from shared "
-            "memory, while the next tile is multiplied.": min(writing, idle),
+            f"The tensor cores stand idle while results are written: {cure}.": min(writing, slack),
             "The tensor cores stand idle while warps do other work: wait for a wgmma only after "
-            "the next has been started, or let warpgroups take turns.": idle - loading - writing,
+            "the next has been started, or let warpgroups take turns.": slack - loading - writing,
         }
     if busy[busiest] >= FULL:
         losses = {"The tensor cores are nearly full: little is left to gain.": NOTABLE}

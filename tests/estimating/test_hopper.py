@@ -75,6 +75,19 @@ def test_advice_names_what_keeps_the_tensor_cores_idle():
     assert "while results are written" in found.advice("wide")
 
 
+def test_advice_fits_a_gemm_that_dram_bounds_or_that_already_stores_by_tma():
+    fitted = load("hopper/fitted.py")
+
+    def gemm(m, n, k, fit):
+        matrices = [torch.zeros(shape, dtype=torch.half) for shape in ((m, k), (k, n), (m, n))]
+        return estimate({"it": lambda: fitted.hgemm(*matrices, fit)}, card="H200")
+
+    thin = gemm(16, 4096, 4096, fitted.Fit(16, 64, split=2, stages=8))
+    assert thin.limit("it") == "DRAM" and "wait for loads" in thin.advice("it")
+    advice = gemm(1536, 1536, 1536, fitted.Fit(96, 192, down=2, stages=5)).advice("it")
+    assert "while results are written" in advice and "by TMA" not in advice
+
+
 def test_stages_hide_a_copys_latency_until_dram_is_full(lib):
     one, eight, crowded = relay(lib, 1), relay(lib, 8), relay(lib, 8, blocks=528)
     assert one.ms("it") > 1.5 * eight.ms("it")
