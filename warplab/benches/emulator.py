@@ -38,16 +38,26 @@ class Run:
     mib_peak: int
 
 
-def _hgemm(m: int, n: int, k: int) -> Work:
-    ladder = load("ablation/hgemm.py")
+def _product(gemm: Callable[..., object], m: int, n: int, k: int) -> Work:
     a, b, c = (torch.randn(shape).half() for shape in [(m, k), (k, n), (m, n)])
-    config = ladder.ABLATION["A3"]
-    _ = ladder.kernel(config, a.dtype, a.device).ptx  # compiled before the clock starts
 
     def check() -> None:
         torch.testing.assert_close(c.float(), a.float() @ b.float(), rtol=1e-3, atol=1e-2)
 
-    return partial(ladder.hgemm, a, b, c, config), check
+    return partial(gemm, a, b, c), check
+
+
+def _hgemm(m: int, n: int, k: int) -> Work:
+    ladder = load("ablation/hgemm.py")
+    config, cpu = ladder.ABLATION["A3"], torch.device("cpu")
+    _ = ladder.kernel(config, torch.half, cpu).ptx  # compiled before the clock starts
+    return _product(lambda *matrices: ladder.hgemm(*matrices, config), m, n, k)
+
+
+def _hopper(m: int, n: int, k: int) -> Work:
+    ladder = load("hopper/hgemm.py")
+    _ = ladder.kernel(ladder.BEST).registers
+    return _product(ladder.LADDER["overlap"], m, n, k)
 
 
 def _vector_add(n: int) -> Work:
@@ -62,6 +72,8 @@ WORKLOADS: dict[str, Callable[[], Work]] = {
     "A3 HGEMM, 256 × 256 × 320": partial(_hgemm, 256, 256, 320),
     "A3 HGEMM, 512 × 512 × 512": partial(_hgemm, 512, 512, 512),
     "A3 HGEMM, 1024 × 1280 × 1024": partial(_hgemm, 1024, 1280, 1024),
+    "Hopper's top rung, 512 × 512 × 512": partial(_hopper, 512, 512, 512),
+    "Hopper's top rung, 1024 × 1280 × 1024": partial(_hopper, 1024, 1280, 1024),
     "vector add, 1,048,576 floats": partial(_vector_add, 2**20),
     "vector add, 10,485,760 floats": partial(_vector_add, 10 * 2**20),
 }
