@@ -34,7 +34,8 @@ SHARED_TOP = """__shared__ int s; if (!t) s = 0; __syncthreads();
     if (t > {}) atomicMax(&s, t); __syncthreads(); y[b] = s;"""
 FIRST_LOOK = """__shared__ int s[2], other; if (t < 2) s[t] = other = 0; __syncthreads();
     if (t == 0) x[b] = 1, V({0})[0] = V({1})[0] = 5;
-    if (t == 40) {{ int n = *V({0}); while (n == 0) __nanosleep(9), n = *V({1}); y[b] = n * x[b]; }}"""
+    if (t == 40) {{ int n = *V({0}); while (n == 0) __nanosleep(9), n = *V({1});
+        y[b] = n * x[b]; }}"""
 LOOK = "Drop the read", "volatile", 'races="warn"'
 
 # Each has the words that its message must hold.
