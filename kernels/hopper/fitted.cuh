@@ -83,7 +83,7 @@ fitted_hgemm(const __grid_constant__ CUtensorMap a, const __grid_constant__ CUte
 
             Corner mine{tile.row, tile.col + warp / 4 * 64};
             if constexpr (F::SLICED) {
-                leave_part<F>(sum, parts);
+                leave_part<F>(sum, parts, m);
             } else if constexpr (F::SPLIT > 1) {
                 cluster_arrive_relaxed(), cluster_wait();  // every block has done with its stages
                 add_in_cluster<F>(sum, *(Inbox<F>*)ring, posted, c, mine);

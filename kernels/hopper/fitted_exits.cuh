@@ -74,8 +74,13 @@ __device__ void add_in_cluster(const float (&sum)[F::BM / 2], Inbox<F>& inbox, B
     #pragma unroll
     for (int strip = 0; strip < F::STRIPS; ++strip)
         if (strip % F::SPLIT == me) {
-            float4 total = quad_of(sum, strip);  // always in one order, whichever part came first
-            for (auto& part : inbox.quads[strip / F::SPLIT]) total = total + part[thread];
+            // Always in the order of K, whichever part came first, and whoever the owner is: two
+            // tiles that overlap must agree to the bit.
+            float4 total = {};
+            #pragma unroll
+            for (int part = 0, owner = strip % F::SPLIT; part < F::SPLIT; ++part)
+                total = total + (part == owner ? quad_of(sum, strip)
+                                               : inbox.quads[strip / F::SPLIT][part - (part > owner)][thread]);
             put_strip(tray[strip / F::SPLIT], total);
         }
     tma_fence();
@@ -87,7 +92,11 @@ __device__ void add_in_cluster(const float (&sum)[F::BM / 2], Inbox<F>& inbox, B
 
 // More parts than a cluster has blocks go to global memory, as they lie in the registers.
 template <class F>
-__device__ void leave_part(const float (&sum)[F::BM / 2], float4* parts) {
+__device__ void leave_part(float (&sum)[F::BM / 2], float4* parts, int m) {
+    if (m < F::BM)  // nothing was loaded into the stages' last rows
+        #pragma unroll
+        for (int i = 0; i < F::BM / 2; ++i)
+            if (i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2 >= m) sum[i] = 0;
     parts += size_t(blockIdx.y * gridDim.x + blockIdx.x) * F::STRIPS * F::CONSUMERS + threadIdx.x;
     #pragma unroll
     for (int strip = 0; strip < F::STRIPS; ++strip) parts[strip * F::CONSUMERS] = quad_of(sum, strip);

@@ -56,6 +56,9 @@ def softmax(x: Tensor, cluster: int | None = None) -> Tensor:
         blocks = cluster or next(n for n in WELL_PLACED if width <= n * WIDEST_WHEN_PAIRED)
     shared = 16 * threads * max(-(-width // (blocks * threads * 4)) - HELD // 4, 0)
     x = x.contiguous()
+    if x.untyped_storage().data_ptr() % 16:  # memory that is not torch's own
+        x = x.clone()
+    # y starts as far past a multiple of 16 bytes as x does, so that their vectors line up.
     y = x.new_empty(x.numel() + 3)[x.data_ptr() // 4 % 4 :][: x.numel()].view_as(x)
     if x.numel():
         kernel(blocks, threads)[rows * blocks, threads, shared](x, y, width)

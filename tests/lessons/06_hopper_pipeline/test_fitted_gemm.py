@@ -37,6 +37,20 @@ def test_each_way_is_right_and_free_of_races_on_the_emulator(fit):
     assert kernel.local_bytes == 0 and "\n".join(main_loop(kernel)).count("DEPBAR") == 1
 
 
+def test_a_row_gets_the_same_bits_whichever_block_of_a_split_owns_it():
+    """Tiles that have moved in overlap, and both write the rows that they share."""
+    a = torch.zeros(32, 256).half()
+    a[:, ::64] = torch.tensor([2048, 2**-14, -2048, 2**-14])  # each part of K adds one of these
+    c = fitted.hgemm(
+        a, torch.ones(256, 64).half(), torch.empty(32, 64).half(), Fit(32, 64, split=4)
+    )
+    assert c.unique().tolist() == [2**-14]
+
+
+def test_rows_that_a_lacks_do_not_reach_the_slices():
+    check(lambda *abc: fitted.hgemm(*abc, Fit(16, 64, slices=2)), 5, 8, 200)
+
+
 def test_the_best_variant_runs_on_the_emulator_in_bfloat16():
     assert gemm.best_variant(13, 136, 4104, 132).parts > 1
     check(gemm.hgemm_best, 13, 136, 4104, dtype=torch.bfloat16)

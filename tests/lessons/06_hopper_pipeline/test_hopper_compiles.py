@@ -135,3 +135,8 @@ def test_the_cluster_softmax_reads_any_row_once_and_by_whole_vectors(width, clus
     assert diff(y, x.double().softmax(1), rtol=1e-5, atol=0)
     assert t.stores.global_sectors <= x.numel() / 8 * 1.13 + 20
     assert t.loads.global_requests <= x.numel() / 128 + 12
+
+
+def test_the_cluster_softmax_takes_memory_that_numpy_owns():
+    x = torch.from_numpy(torch.randn(301).numpy()[1:]).view(3, 100)
+    assert diff(wide.softmax(x), x.softmax(1))
