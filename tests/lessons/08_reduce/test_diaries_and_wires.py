@@ -42,6 +42,21 @@ def test_a_barrier_for_the_grid_hangs_once_the_grid_does_not_fit(blocks, stuck, 
     assert (diary.stuck, diary.unstarted, diary.warnings) == (range(stuck), unstarted, [])
 
 
+def test_a_long_run_of_reads_is_no_wait():
+    total, kernel = torch.zeros(1), cell("careless", "100", "300").add_up
+    with few_at_a_time(1, "total", "x") as diary:
+        kernel[1, 1](total, torch.ones(300))
+    assert total == 300 and not diary.stuck
+
+
+def test_a_diary_forgets_the_warnings_of_an_earlier_launch():
+    kernel = cell("careless").add_up
+    with few_at_a_time(2, "total") as diary:
+        for blocks in (2, 1):
+            kernel[blocks, 1](torch.zeros(1), torch.ones(200))
+            assert bool(diary.warnings) == (blocks == 2)
+
+
 @pytest.mark.parametrize("backwards", [False, True])
 @pytest.mark.parametrize("fence", ["__threadfence();  ", ""])
 def test_the_last_block_needs_its_fence(fence, backwards):

@@ -1,13 +1,13 @@
 """The checks of lesson 8's exercises. The small, friendly size comes first, where a bug hides."""
 
 import random
-import re
 from collections.abc import Callable
 from itertools import product
 from typing import Any
 
 import torch
 
+from helpers.hardware import WARP
 from helpers.tracing import Trace
 from warplab.checking import (
     EXACTLY,
@@ -23,22 +23,25 @@ from warplab.checking import (
     unwritten,
 )
 from warplab.lessons.reduce.diary import few_at_a_time
+from warplab.lessons.reduce.teamwork import atomics, may_read_stale
 
 LESSON = "08_reduce"
 BINS = 300
 
 
-def _atomics(t: Trace, space: str | None = None) -> int:
-    return sum(site.lanes for site in t.where(space=space, kind="atomic"))
-
-
-def _require_shared_loading(t: Trace, name: str, most: int, case: str) -> None:
-    """No thread may do the others' work, by loading more than `most` elements of the input."""
-    touched = t.touched(name, kind="load")
-    threads = torch.from_numpy(touched.block * 1024 + touched.thread)
-    busiest = int(threads.unique(return_counts=True)[1].max())
+def _require_shared_loading(t: Trace, name: str, n: int, case: str) -> None:
+    """Each of the first n threads may load its own element, as often as it likes, and no other."""
+    shape = t.launches[-1]
+    own = all(
+        (i := block * shape.block[0] + request.warp * WARP + lane) >= n
+        or request.elements[lane] == i
+        for site in t.where(space="global", kind="load", array=name)
+        for block in range(shape.grid[0])
+        for request in site.requests_of(block)
+        for lane in request.active.nonzero()[0]
+    )
     require(
-        busiest <= most and touched.count.max() <= 2,
+        own,
         f"{case}, the result is right, but a thread reads elements of `{name}` that are not its "
         "own. Let each read its own, and share what it finds.",
     )
@@ -64,7 +67,7 @@ def positives(library: Any) -> str:
         found = out[: len(kept)].sort().values
         require_close(found, kept.sort().values, f"{case}, and both lists sorted", **EXACTLY)
         require(out[len(kept) :].isnan().all(), f"{case}, `out` was written beyond `*count`.")
-        _require_shared_loading(t, kernel.parameters[2].name, 1, case)
+        _require_shared_loading(t, kernel.parameters[2].name, n, case)
     return "Every positive element has a place of its own, whichever thread comes first."
 
 
@@ -74,11 +77,11 @@ def any_block(library: Any) -> str:
     for threads in (256, 96, 1, 2, 3, 33, 513, 1023, 1024, random.randrange(34, 1023)):
         x, case = quarters(2, threads, most=256), f"With blocks of {threads:,} threads"
         t = launch_for(x.sum(1), kernel, 2, threads, x, case=case, **EXACTLY)
-        require(not _atomics(t), "The result is right, but keep the tree, and use no atomic.")
+        require(not atomics(t), "The result is right, but keep the tree, and use no atomic.")
         warps = 2 * -(-threads // 32)
         adds = t.count("add.f32")
         require(
-            adds <= 6 * warps + 40,
+            adds <= 10 * warps + 40,  # in each of ten steps, a thread with no partner may add 0
             f"{case}, the result is right, but it is no tree: the warps issue {adds:,} additions. "
             "Let each step halve the numbers that are left.",
         )
@@ -100,7 +103,7 @@ def warp_max(library: Any) -> str:
     case = "With the largest in each lane in turn"
     t = launch_for(torch.ones(32), kernel, 8, 128, x, len(x), case=case, **EXACTLY)
     require(
-        t.count("shfl") and not t.shared_requests and not _atomics(t),
+        t.count("shfl") and not t.shared_requests and not atomics(t),
         "The result is right, but use shuffles, with no shared memory and no atomic.",
     )
     return "Right for a ragged end and for negative numbers, and every lane joins each shuffle."
@@ -121,20 +124,12 @@ def last_block(library: Any) -> str:
         floats = [site for site in t.atomics if ".f" in site.opcode]
         require(not floats, "The result is right, but atomics on floats add in no set order.")
     _require_no_waiting(kernel)
-    _require_readers_fence(t, kernel.parameters[1].name)
-    return "Whichever block ends last adds up the sums, and leaves all ready for the next launch."
-
-
-def _require_readers_fence(t: Trace, sums: str) -> None:
-    """The emulator asks only for the writer's. A read that passes L1 by will do in its place."""
-    fences = {row.line for row in t.executed if row.opcode.startswith(("membar", "fence"))}
-    acquires = any(".acq" in opcode for opcode in t.opcodes)
-    fresh = all(re.search(r"\.(volatile|cg|cv)", s.opcode) for s in t.loads.where(array=sums))
     require(
-        len(fences) > 1 or acquires or fresh,
+        not may_read_stale(t),
         "The result is right here, but the last block may read an old sum on a GPU. It needs a "
-        "fence of its own, after the ticket and before the reads.",
+        "fence of its own, a `__threadfence()` after the ticket and before the reads.",
     )
+    return "Whichever block ends last adds up the sums, and leaves all ready for the next launch."
 
 
 def _require_no_waiting(kernel: Any) -> None:
@@ -155,7 +150,8 @@ def _require_no_waiting(kernel: Any) -> None:
 @exercise(f"{LESSON}/many_bins")
 def many_bins(library: Any) -> str:
     kernel = kernel_of(library, "histogram")
-    for threads, top, n in [(32, 32, 200), (256, 256, 5000), (128, BINS, 9001), (512, BINS, 9001)]:
+    friendly = [(32, 32, 200), (256, 256, 5000)]
+    for threads, top, n in [*friendly, (128, BINS, 9001), (512, BINS, 9001), (7, BINS, 400)]:
         x = torch.randint(top, [n], dtype=torch.int32)
         x[:top], x[-40:] = torch.arange(top), top - 1
         case = f"With blocks of {threads} threads, and values below {top}"
@@ -164,7 +160,7 @@ def many_bins(library: Any) -> str:
         expected = 1 + x.bincount(minlength=BINS).int()
         require_close(counts, expected, f"{case}, and counts that start at 1")
         require(
-            (used := _atomics(t, "global")) <= 3 * BINS,
+            (used := atomics(t, "global")) <= 3 * BINS,
             f"{case}, the result is right, but it takes {used:,} global atomics. A block needs at "
             "most one for each bin.",
         )
@@ -184,29 +180,28 @@ def in_order(library: Any) -> str:
         require_close(out[: len(kept)], kept, case, **EXACTLY)
         require(out[len(kept) :].isnan().all(), f"{case}, `out` was written beyond `*count`.")
         require(
-            not _atomics(t),
+            not atomics(t),
             "The order is right on the emulator, but a GPU serves atomics in any order. Use none.",
         )
-        _require_shared_loading(t, kernel.parameters[2].name, 1, case)
+        _require_shared_loading(t, kernel.parameters[2].name, n, case)
     return "The positive elements keep their order, and no thread had to queue."
 
 
 @exercise(f"{LESSON}/look_back")
 def look_back(sum_before: Callable[..., Any]) -> str:
-    boards = 0
-    for length in range(5):
-        for kinds in product(("own", "so far", "nothing"), repeat=length):
-            sums = [2.0**place for place in range(length)]  # so that no two sets have one sum
-            notes = [(k, 0.0 if k == "nothing" else s) for k, s in zip(kinds, sums, strict=True)]
-            start = max((i for i, kind in enumerate(kinds) if kind == "so far"), default=0)
-            answer, call = sum_before(list(notes)), f"sum_before({notes})"
-            if "nothing" in kinds[start:]:
-                require(answer is None, f"`{call}` gave {answer!r}, but a sum is still missing.")
-            else:
-                require(answer is not None, f"`{call}` gave None, but there is no need to wait.")
-                require(
-                    number(answer, call) == sum(sums[start:]),
-                    f"`{call}` gave {answer!r}, and should give {sum(sums[start:]):g}.",
-                )
-            boards += 1
-    return f"Right on all {boards} boards of up to four notes."
+    boards = [kinds for n in range(5) for kinds in product(("own", "so far", "nothing"), repeat=n)]
+    # No two sets of the first have one sum. In the second, a sum of 0 is not "nothing".
+    for values, kinds in product([(1.0, 2.0, 4.0, 8.0), (0.0, -1.5, 0.0, 1.5)], boards):
+        sums = values[: len(kinds)]
+        notes = [(k, 0.0 if k == "nothing" else s) for k, s in zip(kinds, sums, strict=True)]
+        start = max((i for i, kind in enumerate(kinds) if kind == "so far"), default=0)
+        answer, call = sum_before(list(notes)), f"sum_before({notes})"
+        if "nothing" in kinds[start:]:
+            require(answer is None, f"`{call}` gave {answer!r}, but a sum is still missing.")
+        else:
+            require(answer is not None, f"`{call}` gave None, but there is no need to wait.")
+            require(
+                number(answer, call) == sum(sums[start:]),
+                f"`{call}` gave {answer!r}, and should give {sum(sums[start:]):g}.",
+            )
+    return f"Right on all {len(boards)} boards of up to four notes."

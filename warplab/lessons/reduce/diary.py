@@ -1,5 +1,6 @@
 """Emulates a GPU with room for only a few blocks, and notes what they do to global memory."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from ptxemu.machine.batch import Batch
 from ptxemu.observers.observer import Observer
 
 MOST_BLOCKS = 64
-MOST_IDLE_READS = 200  # of watched tensors, with no write between, before a wave counts as stuck
+MOST_REPEATS = 200  # of earlier steps, while no watched tensor changes, before a wave is stuck
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ def few_at_a_time(at_once: int, *watched: str, backwards: bool = False) -> Itera
 
     `watched` names the kernel's parameters whose accesses go in the diary. A race is only noted.
     With `backwards`, the wave with the highest numbers starts first, as CUDA allows.
+    A wave that only repeats the same accesses, and changes no watched tensor, is taken to be stuck.
     """
     if not isinstance(at_once, int) or at_once < 1:
         raise LimitError(f"A GPU has room for at least one block, not {at_once!r}.")
@@ -90,6 +92,7 @@ def _run(
         raise LimitError(f"A diary holds up to {MOST_BLOCKS} blocks, not {launch.blocks:,}.")
     scribe = _Scribe(diary, {name: tensors[name].view(-1).numpy() for name in diary.watched})
     diary.blocks, diary.start, diary.steps = launch.blocks, scribe.contents(), []
+    diary.warnings = []
     blocks, diary.stuck, diary.unstarted = range(launch.blocks), range(0), []
     waves = [blocks[first : first + diary.at_once] for first in blocks[:: diary.at_once]]
     if diary.backwards:
@@ -108,7 +111,8 @@ class _Stuck(Exception):
 
 class _Scribe(Observer):
     def __init__(self, diary: Diary, arrays: dict[str, np.ndarray]) -> None:
-        self.diary, self.arrays, self.idle_reads = diary, arrays, 0
+        self.diary, self.arrays = diary, arrays
+        self.idle: Counter[str] = Counter()  # the steps since a watched tensor last changed
 
     def contents(self) -> dict[str, list[Any]]:
         return {name: array.tolist() for name, array in self.arrays.items()}
@@ -120,7 +124,7 @@ class _Scribe(Observer):
 
     def on_batch(self, batch: Batch) -> None:
         super().on_batch(batch)
-        self.idle_reads = 0
+        self.idle.clear()
 
     def on_access(self, access: Access) -> None:
         for part in access.parts if access.space == "global" else ():
@@ -145,8 +149,9 @@ class _Scribe(Observer):
     def _note(self, step: Step) -> None:
         steps = self.diary.steps
         # As text, since NaN equals nothing.
-        changed = len(steps) < 2 or repr(steps[-1].after) != repr(steps[-2].after)
-        self.idle_reads = 0 if changed else self.idle_reads + 1
+        if len(steps) > 1 and repr(steps[-1].after) != repr(steps[-2].after):
+            self.idle.clear()
+        self.idle[repr(step)] += 1
         steps.append(step)
-        if self.idle_reads > MOST_IDLE_READS:
+        if self.idle.total() - len(self.idle) > MOST_REPEATS:
             raise _Stuck(self.batch.blocks)

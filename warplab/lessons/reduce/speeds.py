@@ -10,10 +10,7 @@ from helpers.pictures.lettering import write
 from helpers.pictures.style import Picture
 from helpers.pictures.timings import HOW_TO_READ_BARS, draw_bars, height_without
 from helpers.timing.measurement import Measurement
-
-
-def _global_atomics(t: Any) -> int:
-    return sum(site.lanes for site in t.where(space="global", kind="atomic"))
+from warplab.lessons.reduce.teamwork import atomics
 
 
 def _explain(picture: Picture, timing: Measurement) -> None:
@@ -27,7 +24,7 @@ def ladder_chart(traces: Mapping[str, Any], timing: Measurement, peer: str) -> P
     picture = Picture(height=max(1.2 + 0.36 * len(names), height_without(timing)))
     counts, bars = picture.subplots(1, 2, width_ratios=[1, 1.1])
     columns = {
-        "global\natomics": [_global_atomics(t) for t in traces.values()],
+        "global\natomics": [atomics(t, "global") for t in traces.values()],
         "barriers": [t.count("bar") + t.count("barrier") for t in traces.values()],
         "shared\nrequests": [t.shared_requests for t in traces.values()],
         "shuffles": [t.count("shfl") for t in traces.values()],

@@ -32,7 +32,8 @@ def timeline(diary: Diary, title: str) -> Picture:
     if len(steps) > MOST_COLUMNS or diary.blocks > MOST_ROWS:
         raise LimitError(
             f"That is {len(steps)} steps by {diary.blocks} blocks, and the picture holds "
-            f"{MOST_COLUMNS} by {MOST_ROWS}. Launch fewer blocks."
+            f"{MOST_COLUMNS} by {MOST_ROWS}. Launch fewer blocks, or let each touch the watched "
+            "tensors less often."
         )
     scalars = [name for name, values in diary.start.items() if len(values) == 1]
     rows, columns = diary.blocks + len(scalars), max(len(steps) + 3 * bool(diary.stuck), 8)
