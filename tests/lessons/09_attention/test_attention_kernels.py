@@ -8,7 +8,7 @@ import torch
 
 from helpers import LimitError, devices, hardware, load, trace
 from warplab.lessons.attention.accuracy import compare, hard_inputs, inputs
-from warplab.lessons.attention.visits import visits_of
+from warplab.lessons.attention.visits import picture, visits_of
 
 launchers = load("attention/attention.py")
 Tiling, Schedule = launchers.Tiling, launchers.Schedule
@@ -121,6 +121,14 @@ def test_a_causal_mask_skips_whole_tiles():
         launchers.attention_mma(*inputs((1, 1, 384, 128), place="cpu"), causal=True)
     assert visits_of(t).fetched.sum(1)[::128].tolist() == [128, 256, 384]
     assert t.shared_wavefronts == t.ideal_shared_wavefronts
+
+
+def test_the_picture_of_visits_takes_one_token_and_refuses_what_it_cannot_see():
+    assert picture(launchers.attention_mma, 1).png()
+    with pytest.raises(LimitError, match="cannot follow TMA"):
+        picture(launchers.attention_best, 1)
+    with pytest.raises(LimitError, match="nothing to draw"):
+        picture(torch.nn.functional.scaled_dot_product_attention, 1)
 
 
 @each_function

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from warplab.checking import exercise, kernel_of
+from warplab.checking import exercise, kernel_of, require_close, traced, unwritten
 from warplab.checking.any_card import OnAnyCard
 from warplab.checking.challenges import Run, Tensors, constants
 from warplab.lessons.attention import accuracy
@@ -59,6 +59,20 @@ CHALLENGE = OnAnyCard(
 PARS = CHALLENGE.table()
 
 
+def _require_hard_heads(library: Any) -> None:
+    """The timed inputs are one head, in which no peak leaps. These need every rescaling."""
+    names, (q, k, v) = accuracy.hard_inputs(d=D)
+    q = q[:, :, :70].contiguous()
+    run, o = _output_first(library), unwritten(*q.shape, dtype=torch.half)
+    case = f"With {len(names)} heads of {q.shape[2]} queries and {k.shape[2]} keys"
+    with traced(case, {"q": q, "k": k, "v": v}):
+        run(o, q, k, v)
+    for head, expected in enumerate(_expected(q, k, v)[0]):
+        which = f"{case}, in head {head} ({names[head]})"
+        require_close(o[0, head], expected, which, **CHALLENGE.tolerances)
+
+
 @exercise(CHALLENGE.name)
 def faster(library: Any) -> str:
+    _require_hard_heads(library)
     return CHALLENGE.judge(library)

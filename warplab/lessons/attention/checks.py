@@ -89,13 +89,13 @@ def traffic(bytes_loaded: Callable[..., int]) -> str:
     return "Those are the very bytes of the trace. They still grow with the square of the length."
 
 
-def _run_triton(kernel: Any, qkv: list[Tensor], case: str, **mask: Any) -> Trace:
+def _run_triton(kernel: Any, qkv: list[Tensor], case: str, bn: int = BN, **mask: Any) -> Trace:
     """Launch a kernel of the lesson's form, and demand the result that `mask` describes."""
     require(dsl.python_function(kernel), "Pass the kernel, and keep its @triton.jit line.")
     _, heads, length, d = qkv[0].shape
     o, extra = unwritten(*qkv[0].shape, dtype=torch.half), [*mask.values()][1:]
     with traced(case, dict(zip("qkv", qkv, strict=True))) as t:
-        kernel[-(-length // BM), heads](o, *qkv, length, *extra, D=d, BM=BM, BN=BN, num_stages=2)
+        kernel[-(-length // BM), heads](o, *qkv, length, *extra, D=d, BM=BM, BN=bn, num_stages=2)
     result = accuracy.compare(o, *qkv, **mask)
     require(result.ok, f"{case}, {result.summary}")
     return t
@@ -129,6 +129,8 @@ def _require_skipping(kernel: Any, length: int, case: str, **mask: Any) -> float
 def skip(kernel: Any) -> str:
     _run_triton(kernel, accuracy.hard_inputs(65)[1], "With hard heads of 65 tokens", causal=True)
     share = _require_skipping(kernel, 255, "With 255 tokens", causal=True)
+    qkv = accuracy.inputs((1, 1, 70, 64), place="cpu")
+    _run_triton(kernel, qkv, f"With 70 tokens, BM = {BM} and BN = {2 * BM}", 2 * BM, causal=True)
     return f"Right, and it visits only {share:.0%} of the scores. With more tokens that nears half."
 
 
@@ -153,10 +155,10 @@ def _require_in_registers(t: Trace, loads: int) -> None:
 @exercise(f"{LESSON}/peaks")
 def peaks(lib: Any) -> str:
     kernel, row = kernel_of(lib, "row_peaks"), torch.arange(16)
-    for shift in range(0, 16, 4):  # so that both of a lane's rows have a peak in each column
+    for shift in (0, 8):  # so that both of a lane's rows have a peak in each column
         for offset in (0, -1e38):
             scores = quarters(16, 16, most=4) * (1e36 if offset else 1) + offset
-            scores[row, (row + 2 * shift) % 16] = 1e37 + offset + 1e35 * row
+            scores[row, (row + shift) % 16] = 1e37 + offset + 1e35 * row
             expected = scores.amax(1).view(2, 8).repeat_interleave(4, 1).T.contiguous()
             case = "For `out[lane][0]` and `out[lane][1]`"
             t = launch_for(expected, kernel, 1, 32, scores, case=case, **EXACTLY)
@@ -195,6 +197,7 @@ def turns(lib: Any) -> str:
             f"{case}, the order is right, but there are {waits} waits for {groups * steps} turns. "
             "A warpgroup that passes the turn must go straight on.",
         )
+        require(waits, f"{case}, the order is right, but nobody waits. Use `barrier_wait`.")
         require(
             waits == arrivals,
             f"{case}, the order is right, but there are {arrivals} arrivals and {waits} waits. "

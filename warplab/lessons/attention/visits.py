@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from torch import Tensor
 
-from helpers import trace
+from helpers import LimitError, trace
 from helpers.comparison import Diff
 from helpers.pictures import with_check
 from helpers.pictures.style import IDLE, INK, PEER, USEFUL, WASTED, WASTED_HATCH, Picture
@@ -56,6 +56,10 @@ def picture(attention: accuracy.Attention, length: int = 256, **mask: Any) -> Pi
     qkv = accuracy.inputs((1, 1, length, 64), place="cpu")
     with trace() as t:
         result: Tensor = attention(*qkv)
+    if not t.launches or len(t.launches[-1].arrays) < 4:
+        raise LimitError("There is nothing to draw: no kernel of (o, q, k, v) was launched.")
+    if t.count("cp.async.bulk"):
+        raise LimitError("This picture cannot follow TMA's copies. Draw `attention_mma` instead.")
     return _draw(visits_of(t), wanted(length, **mask), accuracy.compare(result, *qkv, **mask))
 
 
@@ -99,8 +103,9 @@ def _draw_scores(axes: Axes, visits: Visits, needed: np.ndarray) -> None:
         label = {"fc": "white", "ec": "none", "pad": 1.5}
         for top, bottom in zip(tops, [*tops[1:], length], strict=True):
             name = f"block {visits.owner[top]}" if visits.owner[top] >= 0 else "nobody"
-            axes.text(4, (top + bottom) / 2, name, va="center", size=8, color=INK, bbox=label)
-    ticks = range(0, length + 1, length // 4)
+            place = min(4, length / 64), (top + bottom) / 2
+            axes.text(*place, name, va="center", size=8, color=INK, bbox=label)
+    ticks = range(0, length + 1, max(length // 4, 1))
     axes.set(xlim=(0, length), ylim=(length, 0), xticks=ticks, yticks=ticks, aspect=1)
     axes.set(xlabel="key", ylabel="query")
     axes.set_title(f"It visits {fetched.mean():.0%}, and needs {needed.mean():.0%}")
