@@ -166,6 +166,4 @@ def waves(choose: Callable[..., tuple[int, int]]) -> str:
             f"For {m} × {n} on {sms} SMs you choose {answer}. The tiles {tiles} take "
             f"{list(rounds.values())} waves, so {best} is the choice.",
         )
-    return (
-        "That is how `hgemm_best` chooses. It also allows for smaller tiles being less efficient."
-    )
+    return "Whole tiles, in whole waves. In the next section, `hgemm_best` chooses by that count."

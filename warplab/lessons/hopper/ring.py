@@ -61,7 +61,7 @@ def ring_picture(run: Callable[[], Result]) -> Picture:
 
 
 def _draw(ring: Ring, fault: KernelError | None) -> Picture:
-    actors = sorted(ring.warps, key=lambda one: (one.block, ring.does(one, "multiply"), one.group))
+    actors = sorted(ring.warps, key=lambda one: (one.block, not ring.does(one, "fill"), one.group))
     gates = sorted(ring.gates.values(), key=lambda gate: (gate.stage, not gate.is_full))
     picture = Picture(height=1.1 + 0.36 * len(actors) + 0.23 * len(gates))
     axes = picture.subplots()

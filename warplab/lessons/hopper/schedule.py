@@ -27,7 +27,7 @@ def schedule_picture(fit: Any, shape: Shape, timing: Measurement) -> Picture:
     )
     if timing.value:
         speed.set_title(f"{timing.value.speedup('this', 'cuBLAS'):.2f} × cuBLAS")
-        picture.caption(f"Right: {CHECKED_FIRST} {timing.label}")
+        picture.caption(f"Right: {CHECKED_FIRST}")
     return picture
 
 
