@@ -160,3 +160,13 @@ def test_a_retired_exercise_is_still_judged(name, course):
         else:
             verdict = checks.phases(answer["producer"], answer["consumer"])
         assert verdict.status == status and words in verdict.message, code
+
+
+@pytest.mark.parametrize("group", [2, 16, 32, 64])
+def test_the_names_of_the_waves_do_not_overlap(group):
+    row, col = torch.meshgrid(torch.arange(64), torch.arange(32), indexing="ij")
+    waves = (row // group * group * 32 + col * group + row % group) // 128
+    picture = layouts.order_picture(waves, 128, 256, k=8192)
+    picture.draw_without_rendering()
+    boxes = [text.get_window_extent().padded(-1) for text in picture.axes[0].texts]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 16

@@ -1,5 +1,7 @@
 """Where TMA puts a box, and which block takes which tile: both from real launches."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from matplotlib.axes import Axes
@@ -82,13 +84,16 @@ def order_picture(waves: torch.Tensor, bm: int, bn: int, k: int) -> Picture:
     picture = Picture(height=4.2)
     axes = picture.subplots()
     tints = np.array([to_rgb(tint) for tint in TINTS])
-    axes.pcolormesh(
-        tints[numbers % len(tints)], edgecolors="white", linewidth=0.2, antialiased=True
-    )
+    shades = (numbers + numbers // len(tints)) % len(tints)  # wave 9 may lie just below wave 1
+    axes.pcolormesh(tints[shades], edgecolors="white", linewidth=0.2, antialiased=True)
     for wave in range(numbers.max() + 1):
         places = np.argwhere(numbers == wave)
         y, x = places[np.abs(places - np.median(places, axis=0)).sum(1).argmin()] + 0.5
-        axes.text(x, y, f"wave {wave + 1}", ha="center", va="center", color=INK, fontweight="bold")
+        narrow = np.ptp(places[:, 1]) + 1 < across / 4
+        if narrow:
+            x = places[:, 1].mean() + 0.5
+        look: dict[str, Any] = {"color": INK, "fontweight": "bold", "rotation": 90 * narrow}
+        axes.text(x, y, f"wave {wave + 1}", ha="center", va="center", **look)
     axes.barh(np.flatnonzero(rows) + 0.5, 0.6, 1, -1, color=USEFUL)
     axes.bar(np.flatnonzero(columns) + 0.5, 1.2, 1, -2, color=USEFUL)
     megabytes = 2 * k * (rows.sum() * bm + columns.sum() * bn) / 2**20
