@@ -161,10 +161,10 @@ class _Findings:
         if self._nans:
             clues.append(
                 f"NaN in {self._nans:,}: never written, or read from memory that nothing wrote? "
-                "A sum that was not set to 0 first does it too."
+                "A sum that was not set to 0 first does it too, and so do inf - inf and 0 / 0."
             )
         elif self._zeros == self.count:
-            clues.append("Each is zero: was it ever written?")
+            clues.append("Each is zero: was it ever written, or did a starting value of 0 win?")
         elif self.count > 3 and spread < 0.2 * abs(ratio - 1) < math.inf and f"{ratio:.3g}" != "1":
             clues.append(f"They are about {ratio:.3g} times what they should be.")
         for (word, hit), side in zip(self._hit.items(), self._got.shape, strict=True):
