@@ -59,9 +59,9 @@ def test_the_course_is_copied_run_and_exported(prefix, tmp_path):
         assert shipped and all((copy / folder / path.name).exists() for path in shipped)
     kernel = "#include <stdint.h>\n__global__ void count(float* y) { y[threadIdx.x] = 7; }"
     cells = map(v4.new_code_cell, ["%load_ext helpers", f"%%cuda lib\n{kernel}", LAUNCH])
-    write(v4.new_notebook(cells=list(cells)), copy / "notebooks/09_mine.ipynb")
-    call(warplab, "export", "9", "--format=html", cwd=copy)
-    assert "[7.0, 7.0] True" in (copy / "handouts/09_mine.html").read_text()
+    write(v4.new_notebook(cells=list(cells)), copy / "notebooks/19_mine.ipynb")
+    call(warplab, "export", "19", "--format=html", cwd=copy)
+    assert "[7.0, 7.0] True" in (copy / "handouts/19_mine.html").read_text()
     call(warplab, "export", "1", "--no-run", "--solutions", cwd=copy)
     assert (copy / "handouts/01_gpu_hierarchy-solutions.pdf").read_bytes().startswith(b"%PDF")
 
