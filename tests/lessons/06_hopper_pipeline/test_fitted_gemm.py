@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from helpers import CompileError, LimitError, devices, diff, load
+from tests.lessons.gemms import check
 from warplab.lessons.hopper.listing import main_loop
 
 gemm, fitted = load("hopper/hgemm.py"), load("hopper/fitted.py")
@@ -18,15 +19,6 @@ FITS = [
     Fit(256, 128, across=2, slices=5),
 ]
 on_hopper = pytest.mark.skipif(devices.has_gpu() and devices.sm_of(0) != 90, reason="needs Hopper")
-
-
-def check(function, m, n, k, place="cpu", dtype=torch.float16):
-    a, b = (torch.randn(shape, device=place).to(dtype) for shape in ((m, k), (k, n)))
-    memory = a.new_full((m * n + 128,), torch.nan)
-    c = function(a, b, memory[64:-64].view(m, n))
-    assert diff(c, a.float() @ b.float()), (m, n, k)
-    assert memory[:64].isnan().all() and memory[-64:].isnan().all()
-    return a, b, c
 
 
 @pytest.mark.parametrize("fit", FITS, ids=str)

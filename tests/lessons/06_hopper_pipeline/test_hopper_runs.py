@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from helpers import devices, diff, load
+from tests.lessons.gemms import check
 
 pytestmark = [
     pytest.mark.gpu,
@@ -13,15 +14,6 @@ pytestmark = [
 gemm = load("hopper/hgemm.py")
 softmax = load("hopper/softmax.py").softmax
 FUNCTIONS = gemm.LADDER | {"best": gemm.hgemm_best}
-GUARD = 64
-
-
-def check(function, m, n, k, dtype=torch.float16):
-    a, b = torch.randn(m, k, device="cuda").to(dtype), torch.randn(k, n, device="cuda").to(dtype)
-    memory = a.new_full((m * n + 2 * GUARD,), torch.nan)
-    c = function(a, b, memory[GUARD:-GUARD].view(m, n))
-    assert diff(c, a.float() @ b.float()), (m, n, k)
-    assert memory[:GUARD].isnan().all() and memory[-GUARD:].isnan().all()
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
@@ -29,7 +21,7 @@ def check(function, m, n, k, dtype=torch.float16):
 def test_every_rung_on_ragged_shapes(name, dtype):
     shapes = [(1, 8, 8), (131, 136, 200), (5, 8, 0), (0, 8, 8), (4100, 4104, 8), (2900, 3080, 328)]
     for shape in [*shapes, (70_001, 8, 72), (3, 70_000, 136), (8, 8, 40_000)]:
-        check(FUNCTIONS[name], *shape, dtype)
+        check(FUNCTIONS[name], *shape, "cuda", dtype)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +33,7 @@ def test_no_shape_hangs_a_plan(plan):
     rng = random.Random(0)
     for _ in range(60):
         shape = rng.randint(1, 5000), 8 * rng.randint(1, 500), 8 * rng.randint(1, 70)
-        check(lambda *abc: gemm.hgemm(*abc, plan), *shape)
+        check(lambda *abc: gemm.hgemm(*abc, plan), *shape, "cuda")
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

@@ -1,11 +1,10 @@
 """Lesson 9's pictures of what attention computes, and of where its numbers lie."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Rectangle
 from torch import Tensor
 
 from helpers.pictures.style import (
@@ -24,6 +23,7 @@ from helpers.pictures.timings import absent
 from helpers.timing.measurement import Measurement
 from helpers.tracing import Trace
 from warplab.lessons.hgemm.fragments import draw_cells, highlight
+from warplab.lessons.hopper.timeline import draw_diary
 
 MULTIPLYING, SOFTMAX = 3, 6  # as hopper.cuh numbers them
 ACTIVITIES = {
@@ -155,20 +155,9 @@ def timeline(diary: Measurement, first: int = 8, cycles: int = 10_000) -> Pictur
     picture = Picture(height=2.3)
     axes = picture.subplots()
     steps = [clock for clock, doing in diary.value[0] if doing == MULTIPLYING]
-    for row, entries in enumerate(diary.value):
-        for code, (_, colour, hatch) in ACTIVITIES.items():
-            spans = [
-                (start - steps[first], end - start)
-                for (start, doing), (end, _) in pairwise(entries)
-                if doing == code
-            ]
-            axes.broken_barh(spans, (row - 0.35, 0.7), fc=colour, hatch=hatch, ec=INK, lw=0.3)
-    axes.set_yticks(range(len(diary.value)), [f"consumer {n + 1}" for n in range(len(diary.value))])
-    axes.set(xlim=(0, cycles), ylim=(len(diary.value) - 0.5, -0.5), xlabel="clock cycles")
+    rows = {f"consumer {n}": entries for n, entries in enumerate(diary.value, 1)}
+    keys = draw_diary(axes, rows, ACTIVITIES, cycles, since=steps[first])
     axes.set_title(f"A step takes {np.median(np.diff(steps)):,.0f} cycles")
-    axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.tick_params(axis="y", length=0)
-    keys = [Patch(fc=c, hatch=h, ec=PEER, label=name) for name, c, h in ACTIVITIES.values()]
     axes.legend(handles=keys, ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
     picture.caption(
         "What the threads of block 0 do, in the middle of a job. With overlap, the second product "

@@ -13,38 +13,36 @@ from warplab.unedited import estimate_edit
 GEMM, FITTED, SOFTMAX = "hopper/hgemm.py", "hopper/fitted.py", "hopper/softmax.py"
 
 
-def _gemms(size: int, functions: Any) -> Estimate:
+def _gemms(shape: tuple[int, int, int], functions: Any, launchers: str = GEMM) -> Estimate:
     """`functions` picks some functions of (a, b, c) from the launchers, by name."""
-    tensors = torch.zeros(3, size, size, dtype=torch.half)
+    m, n, k = shape
+    tensors = [torch.zeros(sides, dtype=torch.half) for sides in ((m, k), (k, n), (m, n))]
     return estimate_edit(
-        lambda: {name: partial(one, *tensors) for name, one in functions(load(GEMM)).items()},
-        flops=2 * size**3,
+        lambda: {name: partial(one, *tensors) for name, one in functions(load(launchers)).items()},
+        flops=2 * m * n * k,
     )
 
 
 def ladder(size: int) -> Estimate:
-    return _gemms(size, lambda gemm: gemm.LADDER)
+    return _gemms((size, size, size), lambda gemm: gemm.LADDER)
 
 
 def best(size: int) -> Estimate:
-    return _gemms(size, lambda gemm: {"ours": gemm.LADDER["overlap"]})
+    return _gemms((size, size, size), lambda gemm: {"ours": gemm.LADDER["overlap"]})
 
 
 def plans(named: Mapping[str, Any], size: int) -> Estimate:
     def functions(gemm: Any) -> dict[str, Any]:
         return {n: partial(gemm.hgemm, plan=gemm.Plan(**vars(plan))) for n, plan in named.items()}
 
-    return _gemms(size, functions)
+    return _gemms((size, size, size), functions)
 
 
 def fit(switches: Any, m: int, n: int, k: int) -> Estimate:
-    tensors = [torch.zeros(shape, dtype=torch.half) for shape in ((m, k), (k, n), (m, n))]
+    def functions(fitted: Any) -> dict[str, Any]:
+        return {"this": partial(fitted.hgemm, fit=fitted.Fit(**vars(switches)))}
 
-    def launches() -> dict[str, Any]:
-        fitted = load(FITTED)
-        return {"this": partial(fitted.hgemm, *tensors, fitted.Fit(**vars(switches)))}
-
-    return estimate_edit(launches, flops=2 * m * n * k)
+    return _gemms((m, n, k), functions, FITTED)
 
 
 def softmaxes(clusters: Sequence[int], rows: int, width: int) -> Estimate:
