@@ -62,6 +62,14 @@ def test_run_saves_outputs_or_names_the_failing_cell(course, capsys):
     assert path.read_bytes() == before
 
 
+def test_a_number_that_two_lessons_have_chooses_neither(course, capsys):
+    path = lesson(course, "6 * 7")
+    path.with_stem("01_mine").write_bytes(path.read_bytes())
+    assert main(["run", "1"]) == 1
+    assert "01_mine and 01_test have the same number" in capsys.readouterr().err
+    assert running.find_lesson("01_test") == path
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

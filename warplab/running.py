@@ -50,9 +50,13 @@ def find_lesson(word: str) -> Path:
     """`word` is a lesson's number, or the path of any notebook."""
     if Path(word).is_file():
         return Path(word).resolve()
-    for path in _numbered():
-        if word in (path.stem, path.name) or (word.isdecimal() and int(word) == int(path.name[:2])):
-            return path
+    number = int(word) if word.isdecimal() else None
+    found = [p for p in _numbered() if word in (p.stem, p.name) or number == int(p.name[:2])]
+    if len(found) > 1:
+        names = " and ".join(path.stem for path in found)
+        raise LessonFailed(f"{names} have the same number. Give the name of the one that you mean.")
+    if found:
+        return found[0]
     numbers = ", ".join(str(int(path.name[:2])) for path in lessons())
     raise LessonFailed(f"{word!r} is neither a file nor a lesson. The lessons are {numbers}.")
 
