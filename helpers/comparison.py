@@ -91,10 +91,8 @@ def diff(
     index = tuple(map(int, np.unravel_index(row * columns + column, shape))) if shape else ()
     if count:
         values = f"{got[row, column].item():.7g}, not {want[row, column].item():.7g}"
-        summary = (
-            f"{count:,} of {got.numel():,} elements are wrong. The worst, at {list(index)}, is "
-            f"{values}. {findings.pattern()}"
-        ).strip()
+        which = f"{count:,} of {got.numel():,} elements are wrong. The worst, at {list(index)},"
+        summary = f"{which if shape else 'the result'} is {values}. {findings.pattern()}".strip()
     else:
         summary = (
             f"all {got.numel():,} elements agree. The largest error is {largest:.2g}, and the "
@@ -158,6 +156,7 @@ class _Findings:
         ratios = torch.cat(self._ratios)
         ratio = float(ratios.median())
         spread = float((ratios - ratio).abs().median())
+        alike = spread < 0.2 * min(abs(ratio - 1), abs(ratio)) < math.inf
         if self._nans:
             clues.append(
                 f"NaN in {self._nans:,}: never written, or read from memory that nothing wrote? "
@@ -165,7 +164,7 @@ class _Findings:
             )
         elif self._zeros == self.count:
             clues.append("Each is zero: was it ever written, or did a starting value of 0 win?")
-        elif self.count > 3 and spread < 0.2 * abs(ratio - 1) < math.inf and f"{ratio:.3g}" != "1":
+        elif self.count > 3 and alike and f"{ratio:.3g}" != "1":
             clues.append(f"They are about {ratio:.3g} times what they should be.")
         for (word, hit), side in zip(self._hit.items(), self._got.shape, strict=True):
             first, last = min(hit), max(hit)

@@ -62,7 +62,7 @@ class Tolerance:
             return (self._rtol * size).clamp_(min=max(self._atol, self._floor))
         typical = torch.maximum(self._rows[tile[0], None], self._columns[None, tile[1]])
         if grid := self._grid:  # a neighbour's value must not pass as what is left of a sum
-            typical.clamp_(max=grid.step / 2 / self._rtol)
+            typical.clamp_(max=min(grid.step / 2 / self._rtol, torch.finfo(typical.dtype).max))
         allowed = torch.maximum(size, typical).mul_(self._rtol)
         if grid and self._only_moved:
             strict = (2 * grid.room(size) + torch.zeros_like(size)).clamp_(min=grid.step / 2)

@@ -55,6 +55,16 @@ def test_it_says_and_draws_where():
     assert "1.03 times" in diff(actual * 1.03, expected).summary
 
 
+def test_a_common_factor_is_named_only_if_there_is_one():
+    expected = torch.linspace(1e36, 1e37, 100)
+    assert "times" not in diff(torch.randn(100), expected).summary
+    assert "0.001 times" in diff(expected / 1000, expected).summary
+
+
+def test_a_wrong_scalar_has_no_index():
+    assert diff(160.0, 320.0).summary == "the result is 160, not 320."
+
+
 def test_a_spike_does_not_excuse_its_neighbours():
     expected = torch.tensor([[1e9, 1.0, 1.0], [1.0, 1.0, 1.0], [1.0, 1.0, 1.0]])
     assert not diff(with_value(expected, (0, 1), 1.5), expected)
