@@ -30,7 +30,7 @@ from ptxemu.observers.observer import Observer
 from ptxemu.observers.races import RaceChecker
 from ptxemu.program.linker import Program, link
 from ptxemu.syntax.entries import declared_shape
-from ptxemu.syntax.names import CELL_NAME, function_name
+from ptxemu.syntax.names import function_name, is_cell
 from ptxemu.variables import values_of
 
 # A batch is large enough to hide Python's overhead, and small enough to stay in the CPU's caches.
@@ -266,7 +266,7 @@ def source_line(sources: Mapping[str, list[str]], file: str | None, line: int | 
 def _place(name: str, sources: Mapping[str, str], file: str | None, line: int | None) -> str:
     """The end of a message: the kernel's name, and the line of source."""
     place = f"\nIn {name}" + (f", line {line}" if line else "")
-    if line and file and file != CELL_NAME:
+    if line and file and not is_cell(file):
         place += f" of {PurePath(file).name}"
     text = source_line({f: t.split("\n") for f, t in sources.items()}, file, line)
     return place + (f":\n    {text}" if text else ".")

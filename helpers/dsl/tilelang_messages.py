@@ -13,6 +13,7 @@ from typing import Any
 from helpers import targets
 from helpers.dsl.tilelang_names import advice_on_calls
 from helpers.errors import CompileError, LimitError, PlainError
+from ptxemu.syntax.names import is_cell
 
 _LIBRARIES = ("tilelang", "tvm", "tvm_ffi", "torch", "helpers.dsl", "helpers.cuda", "ptxemu")
 _STANDARD = Path(sysconfig.get_path("stdlib"))
@@ -39,7 +40,7 @@ _LIMITS = {
 
 def shown_name(file: str) -> str:
     """A file's own path; a notebook's cell has none that means anything."""
-    return file if Path(file).is_file() and "ipykernel_" not in file else "cell"
+    return file if Path(file).is_file() and not is_cell(file) else "cell"
 
 
 def text_of(file: str) -> str:

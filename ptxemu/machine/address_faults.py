@@ -49,7 +49,10 @@ def address_fault(port: Port, group: Group, mask: Mask, addresses: Array) -> Ker
     elif 0 <= offset <= region.size - port.width:
         kind, message = "misaligned", _misaligned(port.width, region, offset, bool(heap))
     else:
-        message = _outside(port.width, region, offset, bool(heap))
+        guard = (
+            "a `mask` or an `if`" if (port.instruction.file or "").endswith(".py") else "an `if`"
+        )
+        message = _outside(port.width, region, offset, bool(heap), guard)
     return group.fault(kind, port.instruction, f"{verb} {message}", thread, extent.name)
 
 
@@ -105,7 +108,7 @@ def _near_multiple(offset: int, index: int, margin: int) -> bool:
     return any(abs(offset - index * size) <= max(margin, 64) for size in UNITS)
 
 
-def _outside(width: int, region: Region, offset: int, in_program: bool) -> str:
+def _outside(width: int, region: Region, offset: int, in_program: bool, guard: str) -> str:
     extent = region.extent_at(offset)
     offset -= extent.start
     side = "before the start" if offset < 0 else "past the end"
@@ -120,7 +123,7 @@ def _outside(width: int, region: Region, offset: int, in_program: bool) -> str:
         if extent.size % width == 0 == offset % width and extent.size and width > 1:
             item, items = offset // width, extent.size // width
             has += f": that is item {item:,}, and the last is {items - 1:,}"
-    advice = "Check the index, and guard the edges with an `if`."
+    advice = f"Check the index, and guard the edges with {guard}."
     if _near_multiple(offset, POISON & 0xFFFFFFFF, extent.size):
         advice = "An index like this comes from a variable or shared memory that was never written."
     elif _near_multiple(offset, 1 << 32, extent.size):

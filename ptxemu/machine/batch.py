@@ -13,7 +13,7 @@ from ptxemu.errors import Dim3, KernelError
 from ptxemu.machine.masks import Mask, MaskTable, Thread
 from ptxemu.machine.special import SPECIAL_REGISTERS, block_coordinates, coordinates
 from ptxemu.program.instruction import Barrier, Instruction
-from ptxemu.syntax.names import CELL_NAME
+from ptxemu.syntax.names import is_cell
 
 if TYPE_CHECKING:
     from ptxemu.launching import Launch
@@ -132,6 +132,6 @@ def line_name(instruction: Instruction, seen_from: Instruction) -> str:
         return f"`{instruction.opcode}`"
     if instruction.file == seen_from.file:
         return f"line {instruction.line}"
-    if instruction.file == CELL_NAME:
+    if is_cell(instruction.file or ""):
         return f"line {instruction.line} of the cell"
     return f"line {instruction.line} of {(instruction.file or '').rpartition('/')[2]}"

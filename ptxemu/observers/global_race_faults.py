@@ -1,5 +1,6 @@
 """Puts a race in global memory into words, with the mend that fits it."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,7 +12,9 @@ from ptxemu.observers.global_ledger import GlobalRace
 from ptxemu.observers.history import Visit
 from ptxemu.observers.race_faults import CUDA_CHOICES, compare_advice, look_advice
 from ptxemu.program.instruction import Instruction
-from ptxemu.program.roles import Roles, roles_of
+from ptxemu.program.roles import roles_of
+
+_TICKET = re.compile(r"(atom|red)\..*(add|inc)\.[su]\d+")
 
 
 class _Words(NamedTuple):
@@ -22,15 +25,24 @@ class _Words(NamedTuple):
     block: str
     fence: str
     choices: str  # the atomics that compare
+    cluster_barrier: str
 
 
-_CUDA = _Words("atomicAdd", "__syncthreads()", "blockIdx", "__threadfence()", CUDA_CHOICES)
+_CUDA = _Words(
+    "atomicAdd",
+    "__syncthreads()",
+    "blockIdx",
+    "__threadfence()",
+    CUDA_CHOICES,
+    "cooperative_groups::this_cluster().sync()",
+)
 _TRITON = _Words(
     "tl.atomic_add",
     "tl.debug_barrier()",
     "tl.program_id",
     'an atomic with sem="release"',
     "tl.atomic_max, tl.atomic_min or tl.atomic_cas",
+    "",
 )
 _TILELANG = _Words(
     "T.atomic_add",
@@ -38,6 +50,7 @@ _TILELANG = _Words(
     "the block's index",
     "a fence",
     "T.atomic_max or T.atomic_min",
+    "T.cluster_sync()",
 )
 
 
@@ -58,7 +71,7 @@ def global_race_fault(batch: Batch, region: Region, visit: Visit, race: GlobalRa
     message = (
         f"{does} {where}, which {other} {did} at {line_name(earlier, visit.instruction)}, with "
         f"nothing to order them ({hazard}). On a GPU either may come first. "
-        + _advice(roles_of(program), visit, race, earlier, threads)
+        + _advice(batch, visit, race, earlier)
     )
     here = (block - batch.blocks.start, *divmod(thread, WARP))
     return batch.fault("race", visit.instruction, here, message, name)
@@ -82,7 +95,8 @@ def _where(region: Region, race: GlobalRace) -> tuple[str, str]:
     return extent.name, where
 
 
-def _advice(roles: Roles, visit: Visit, race: GlobalRace, earlier: Instruction, size: int) -> str:
+def _advice(batch: Batch, visit: Visit, race: GlobalRace, earlier: Instruction) -> str:
+    roles, size = roles_of(batch.launch.program), batch.shape[1] * WARP
     now, kinds = visit.instruction, (race.other_kind, visit.kind)
     words = _TRITON if roles.triton else _TILELANG if (now.file or "").endswith(".py") else _CUDA
     one_block = race.thread // size == race.other_thread // size
@@ -111,6 +125,12 @@ def _advice(roles: Roles, visit: Visit, race: GlobalRace, earlier: Instruction, 
         if not one_block:
             return f"{advice} Does the index depend on {words.block} as it should?"
         return advice if earlier is now else f"{advice} To order two writes, use {words.barrier}."
+    counts = any(_TICKET.match(one.opcode) for one in (earlier, now))
+    if counts and "load" in kinds and not roles.fences:  # with a fence, it wants the final count
+        return (
+            f"For a number of its own, a thread must use what {words.add} returns, and not read "
+            "the place again. The final count is known only in a second launch."
+        )
     if one_block:
         if kinds == ("load", "store") and (earlier.file, earlier.line) == (now.file, now.line):
             return (
@@ -121,6 +141,12 @@ def _advice(roles: Roles, visit: Visit, race: GlobalRace, earlier: Instruction, 
         if race.thread // WARP == race.other_thread // WARP and words is _CUDA:
             advice += ", or __syncwarp() if each warp keeps to its own part"
         return advice + (", or write to a second buffer." if kinds == ("load", "store") else ".")
+    cluster = size * batch.launch.cluster_size
+    if race.thread // cluster == race.other_thread // cluster and words.cluster_barrier:
+        return (
+            f"{words.barrier} holds only its own block, but these two are in one cluster. Put the "
+            f"cluster's barrier, {words.cluster_barrier}, between them."
+        )
     mend = "Do the second step in a second launch, which starts when every block has finished."
     if "store" in kinds and "load" not in kinds:
         mend = "Set the starting value before the launch, or take the two steps in two launches."

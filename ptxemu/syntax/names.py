@@ -31,3 +31,8 @@ def source_name(symbol: str) -> str:
                 # A function's own variable follows the `E` that closes the function's name.
                 candidates.append((symbol[start - 1] != "E", -start, symbol[length.end() : end]))
     return min(candidates)[2] if candidates else symbol
+
+
+def is_cell(file: str) -> bool:
+    """A cell of CUDA, or one of Python, whose file is named by a number that means nothing."""
+    return file == CELL_NAME or "/ipykernel_" in file

@@ -65,6 +65,7 @@ def test_a_fault_names_the_python_line():
     with pytest.raises(KernelError) as caught:
         scale[(1,)](torch.zeros(128), x, 2.0, 128, TILE=128)
     assert (caught.value.kind, caught.value.line) == ("out-of-bounds", line_of(scale, "tl.load"))
+    assert "with a `mask`" in str(caught.value)
 
 
 def test_library_functions_are_charged_to_the_line_that_calls_them():

@@ -72,6 +72,7 @@ RACES = {
     "a swap in place": ("x[i] = x[i ^ 32] + 1;", "one statement", "second buffer"),
     "a stencil in place": ("int v = x[i + 1]; __syncthreads(); x[i] = v + 1;", "second buffer"),
     "a barrier for the grid": ("x[i] = i; __syncthreads(); y[i] = x[t];", "second launch"),
+    "a counter read again": ("atomicAdd(x, 1); y[i] = *x;", "what atomicAdd returns"),
     "a fence for the grid": (
         "if (!t) { atomicAdd(x, 1); __threadfence(); y[i] = *x; }",
         "waits for nobody",
@@ -470,3 +471,21 @@ def test_random_programs_against_a_comparison_of_every_pair(draw, count, batch, 
     verdicts = [has_race(steps) for steps in programs]
     assert 0.2 < sum(verdicts) / count < 0.8
     assert [emulator_finds_race(steps) for steps in programs] == verdicts
+
+
+@pytest.mark.parametrize(("other", "mend"), [(1, "this_cluster().sync()"), (2, "second launch")])
+def test_blocks_of_one_cluster_are_told_of_its_barrier(other, mend):
+    source = """#include <cooperative_groups.h>
+    __global__ void __cluster_dims__(2, 1, 1) swap(int* x, int* y, int other) {
+        x[blockIdx.x] = 1; BARRIER; y[blockIdx.x] = x[blockIdx.x ^ other]; }"""
+
+    def run(barrier):
+        x, y = torch.zeros(2, 4, dtype=torch.int32)
+        load(source.replace("BARRIER", barrier), arch="sm_90a").swap[4, 1](x, y, other)
+        return y.tolist()
+
+    with pytest.raises(KernelError) as caught:
+        run("__syncthreads()")
+    assert mend in str(caught.value)
+    if other == 1:
+        assert run(f"cooperative_groups::{mend}") == [1] * 4
