@@ -6,14 +6,16 @@ import numpy as np
 
 from ptxemu.costs import SECTOR
 from ptxemu.datatypes import WARP, Array
+from ptxemu.machine.regions import GLOBAL_WINDOW
 from ptxemu.model.card import Card
 from ptxemu.model.requests import lanes_of
-from ptxemu.model.sampling import Touch
+from ptxemu.model.sampling import Sample, Touch
 from ptxemu.model.work import Work
 
 NAME = "atomics"
 SLICE = 512  # bytes in a row that the same slice of L2 serves
 MOST_LANES = 1 << 19
+FEWEST_FOR_STRIDE = 4  # sectors of requests
 
 
 def cycles(work: Work, card: Card) -> tuple[float, dict[int, float]]:
@@ -36,18 +38,34 @@ def cycles(work: Work, card: Card) -> tuple[float, dict[int, float]]:
     of_floats = [any(f in work.code.opcodes[t.number] for f in (".f", ".bf")) for t in chosen]
     floats = np.repeat(of_floats, [len(part[0]) for part in parts])
 
-    def busiest(places: Array, counts: Array) -> float:
-        """A place that most blocks of the sample use is taken to be used by all."""
-        _, places = np.unique(places, return_inverse=True)
+    def busiest(width: int, counts: Array) -> float:
+        """Of the places of `width` bytes. One that most blocks of the sample use is taken to be
+        used by all."""
+        _, places = np.unique(sectors // (width // SECTOR), return_inverse=True)
         table = np.zeros((places.max() + 1, sample.spread))
         np.add.at(table, (places, blocks), counts)
         common = np.count_nonzero(table, axis=1) > max(sample.spread / 2, 1)
-        return max(table.max(), (table.mean(axis=1) * common).max() * sample.grid_blocks)
+        shared = (table.mean(axis=1) * common).max() * sample.grid_blocks
+        return max(table.max(), shared, _evenly_dealt(sample, sectors, counts, width))
 
     spread = counts.sum() / sample.spread * sample.grid_blocks * card.atomic / card.sms
-    in_slice = busiest(sectors // (SLICE // SECTOR), counts) * card.atomic_slice
-    in_sector = busiest(sectors, counts * floats) * card.atomic_float
+    in_slice = busiest(SLICE, counts) * card.atomic_slice
+    in_sector = busiest(SECTOR, counts * floats) * card.atomic_float
     return scale * max(spread, in_slice, in_sector), by_instruction
+
+
+def _evenly_dealt(sample: Sample, sectors: Array, counts: Array, width: int) -> float:
+    """What a place gets at least, since a tensor has only so many. If the sample's sectors are all
+    some stride apart, the grid's are taken to be."""
+    windows, most = sectors // (GLOBAL_WINDOW // SECTOR), 0.0
+    for window in np.unique(windows):
+        own = windows == window
+        stride = (
+            SECTOR * np.gcd.reduce(np.diff(sectors[own])) if own.sum() >= FEWEST_FOR_STRIDE else 0
+        )
+        places = -(-sample.tensors[window].size // max(stride, width))
+        most = max(most, counts[own].sum() / sample.spread * sample.grid_blocks / places)
+    return most
 
 
 def closing_share(work: Work) -> float:

@@ -1,5 +1,7 @@
 """Each mechanism of the model, on kernels whose counts can be worked out by hand."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -225,3 +227,10 @@ def test_the_sample_is_spread_over_the_grid(grid):
     assert len(set(blocks)) == len(blocks) and all(0 <= block < total for block in blocks)
     assert np.mean(blocks[:spread]) == pytest.approx((total - 1) / 2, abs=0.15 * total)
     assert all(abs(blocks[place] - blocks[0]) == away for place, away in neighbours.items())
+
+
+def test_atomics_that_blocks_deal_out_still_queue():
+    add = load("""__global__ void add(float* sums, int ways) {
+        atomicAdd(&sums[blockIdx.x % ways * 256], 1.0f); }""").add[2**14, 256]
+    e = estimate({str(n): partial(add, torch.zeros(256 * n), n) for n in (1, 8, 32)})
+    assert [e.speedup("8"), e.speedup("32")] == pytest.approx([8, 32], rel=0.1)
