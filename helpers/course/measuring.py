@@ -22,6 +22,7 @@ from helpers.course.fingerprints import (
     outside_fingerprint,
 )
 from helpers.course.recordings import Recording
+from helpers.course.tracebacks import shorten
 from helpers.cuda import driver
 from helpers.cuda.toolkit import find_program, nvrtc_version
 from helpers.errors import NeedsGPU
@@ -69,7 +70,12 @@ class _Following(Measurement):
 
     def __init__(self, take: Callable[[], Measurement]) -> None:
         with edits.one_text(), edits.using() as used:
-            taken = take()
+            try:
+                taken = take()
+            except AssertionError as error:
+                if error.args:  # the check that guards a timing, which has said what is wrong
+                    shorten(error, f"Nothing was timed, since a check failed. {error}")
+                raise
         watch = edits.Watch({file: text for one in used for file, text in one.files.items()})
         vars(self).update(vars(taken), _take=take, _watch=watch)
 

@@ -89,7 +89,10 @@ class Panel:
         cells.when_rerun(self.close)
         try:
             self.refresh()
-        except BaseException:
+        except BaseException as error:
+            # The panel has said all of such an error, and can take it back once it is mended.
+            if isinstance(error, Exception) and hasattr(error, "_render_traceback_"):
+                return
             self._show(Frame(description="The experiment failed."))  # the cell shows the error
             raise
         finally:

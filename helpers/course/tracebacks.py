@@ -8,12 +8,17 @@ from typing import Any
 def show_error(shell: Any, error: BaseException) -> None:
     frames = error.__traceback__
     if isinstance(error, KeyboardInterrupt):
-        lines = ["Interrupted.", *_own_lines(error)]
-        vars(error)["_render_traceback_"] = lambda: lines
+        shorten(error, "Interrupted.")
     else:
         while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("helpers.course"):
             frames = frames.tb_next
     shell.showtraceback((type(error), error, frames or error.__traceback__), tb_offset=0)
+
+
+def shorten(error: BaseException, words: str) -> None:
+    """Have IPython show only `words`, and the notebook's lines, in place of the whole stack."""
+    lines = [words, *_own_lines(error)]
+    vars(error)["_render_traceback_"] = lambda: lines
 
 
 def _own_lines(error: BaseException) -> list[str]:

@@ -4,7 +4,7 @@ import sys
 import pytest
 from matplotlib.figure import Figure
 
-from helpers import LimitError, NeedsGPU, experiment
+from helpers import KernelError, LimitError, NeedsGPU, experiment
 from helpers.course import experiments
 from helpers.pictures.style import Picture
 
@@ -49,6 +49,20 @@ def test_an_error_is_shown_in_place_and_raised(panel):
     with pytest.raises(KeyError):
         panel.controls["fault"].value = "bug"
     assert "KeyError" in panel.message.value
+
+
+def test_a_kernels_error_at_the_start_goes_away_with_its_cause():
+    def racy(blocks=2):
+        if blocks > 1:
+            raise KernelError("race", "Two blocks meet.")
+        return line()
+
+    made = experiment(racy, blocks=[1, 2])
+    made._ipython_display_()  # raising would leave the error in the cell for good
+    assert "Two blocks meet" in made.panel.message.value
+    made.panel.controls["blocks"].value = 1
+    assert not made.panel.message.value and made.panel.image.value
+    made.close()
 
 
 @pytest.mark.parametrize(("mode", "slopes"), [("static", [2]), ("handout", [2, 3])])

@@ -170,3 +170,14 @@ def test_an_estimate_stands_in_only_where_there_is_no_recording(record):
     assert not timing and timing.estimate.limit("f") == "launch"
     assert timing.label.startswith("Estimated for the H200, not measured")
     assert repr(timing).count("not measured") == 1 and "estimated ms" in timing._repr_html_()
+
+
+def test_a_failed_check_is_shown_without_the_frames_of_measure():
+    def wrong():
+        raise AssertionError("3 of 4 elements are wrong.")
+
+    with pytest.raises(AssertionError) as caught:
+        measure("test", load(KERNEL), {}, never, wrong)
+    assert caught.value._render_traceback_() == [
+        "Nothing was timed, since a check failed. 3 of 4 elements are wrong."
+    ]
