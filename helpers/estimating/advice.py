@@ -53,14 +53,16 @@ _FOR_WAIT = {
 _CHAIN = "Each instruction waits for the one before: give each thread several independent chains"
 
 
-def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card) -> str:
+def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card, dsl: bool) -> str:
     limit, blocks = predicted.limit, work.sample.grid_blocks
     if limit == prediction.LAUNCH:
         return _FOR_UNIT[limit]
     if blocks < card.sms * 0.75 and limit not in _SHARED_BY_SMS:
         idle = f"{card.sms - blocks} of the {card.sms} SMs get no block"
         return f"{idle}: split the work into more blocks."
-    if work.sample.script and (sentence := hopper_advice.advise(work, predicted, occupancy, card)):
+    if work.sample.script and (
+        sentence := hopper_advice.advise(work, predicted, occupancy, card, dsl)
+    ):
         return sentence
     doubles = predicted.busy.get("FP64", 0)
     if limit in (pipes.ISSUE, pipes.REGISTERS) and doubles > predicted.busy[limit] / 2:

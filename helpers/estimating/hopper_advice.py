@@ -9,10 +9,11 @@ from ptxemu.model.work import Work
 
 FULL = 0.9  # of the time, for a unit to have little left to give
 NOTABLE = 0.07  # of the time, for a loss to be worth a word
+_IDLE = "The tensor cores stand idle while"
 
 
-def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card) -> str:
-    """Empty if the advice for any kernel will do."""
+def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card, dsl: bool) -> str:
+    """Empty if the advice for any kernel will do. In a `dsl`, the compiler writes the wgmmas."""
     time = predicted.cycles - predicted.launch
     busy = {unit: cycles / time for unit, cycles in predicted.busy.items()}
     busiest, waits = max(busy, key=busy.__getitem__), predicted.waits
@@ -21,7 +22,7 @@ def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card) 
     if work.code.local_bytes and "LDL" in ran and busiest != TENSOR:
         return "Registers spill to local memory: give each warpgroup a smaller part of the tile."
     if busy[busiest] >= FULL and busiest != TENSOR:
-        return _for_full(work, predicted, busiest, multiplies)
+        return _for_full(work, predicted, busiest, multiplies, dsl)
     loading = waits.get(pipeline.LOADS, 0) + waits.get(latency.GLOBAL, 0)
     slack = 1 - busy[busiest]  # no cure can gain more
     losses = {
@@ -35,10 +36,13 @@ def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card) 
             if "UTMASTG" in ran
             else "send those by TMA from shared memory, while the next tile is multiplied"
         )
+        overlap = "wait for a wgmma only after the next has started, or let warpgroups take turns"
+        if dsl:
+            cure = "choose tiles and stages of which an SM holds two blocks, to take turns"
+            overlap = f"make each product of tiles larger, or {cure}"
         losses |= {
-            f"The tensor cores stand idle while results are written: {cure}.": min(writing, slack),
-            "The tensor cores stand idle while warps do other work: wait for a wgmma only after "
-            "the next has been started, or let warpgroups take turns.": slack - loading - writing,
+            f"{_IDLE} results are written: {cure}.": min(writing, slack),
+            f"{_IDLE} warps do other work: {overlap}.": slack - loading - writing,
         }
     if busy[busiest] >= FULL:
         losses = {"The tensor cores are nearly full: little is left to gain.": NOTABLE}
@@ -47,15 +51,13 @@ def advise(work: Work, predicted: Prediction, occupancy: Occupancy, card: Card) 
     return sentence if multiplies or losses[sentence] >= NOTABLE else ""
 
 
-def _for_full(work: Work, predicted: Prediction, unit: str, multiplies: bool) -> str:
+def _for_full(work: Work, predicted: Prediction, unit: str, multiplies: bool, dsl: bool) -> str:
     if unit == l1.NAME and multiplies and predicted.waits.get(pipeline.MULTIPLYING, 0) > 0.5:
-        return (
-            "Shared memory cannot feed wgmma any faster: make each wgmma wider, or give it A in "
-            "registers."
-        )
+        cure = "use wider tiles" if dsl else "make each wgmma wider, or give it A in registers"
+        return f"Shared memory cannot feed wgmma any faster: {cure}."
     again = predicted.busy[l2.NAME] > predicted.busy[dram.NAME]
     if unit in (l2.NAME, l2.LINK) and multiplies and again:
-        shares = unit == l2.NAME and work.sample.cluster == 1
+        shares = unit == l2.NAME and work.sample.cluster == 1 and not dsl
         return (
             "Tiles cannot come from L2 any faster: use larger ones, which need fewer bytes for "
             f"each result{', or multicast them in a cluster' * shares}."

@@ -23,6 +23,7 @@ from ptxemu.model.prediction import LATENCY, LAUNCH, Prediction, predict
 from ptxemu.model.sampling import Sample
 from ptxemu.model.skipping import WaitsForOthers
 from ptxemu.model.work import Work
+from ptxemu.program.roles import roles_of
 
 # The cards for which the DSLs leave `mma.sync` behind, and what they use instead.
 NEWER_TENSOR_CORES = {9: "wgmma", 10: "tcgen05", 11: "tcgen05"}
@@ -87,6 +88,7 @@ def estimate_launch(call: Call, card: Card, history: History, tick: Callable[[],
     history.warm = history.warm | {t.address for t in sample.tensors.values()} if fits else set()
     # What was not counted may take far longer than the launch.
     hidden = prediction.limit == LAUNCH and any(d.trust is Trust.AT_LEAST for d in doubts)
+    dsl = roles_of(launch.program).from_python
     return Step(
         call.name,
         prediction.cycles / card.mhz / 1000,
@@ -95,7 +97,7 @@ def estimate_launch(call: Call, card: Card, history: History, tick: Callable[[],
         prediction,
         _costly_lines(launch, prediction),
         _residency(sample, occupancy, card),
-        "" if hidden else advise(work, prediction, occupancy, card),
+        "" if hidden else advise(work, prediction, occupancy, card, dsl),
     )
 
 

@@ -1,8 +1,8 @@
 """What `estimate` found: times, what bounds them, and how far they can be trusted."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from helpers.errors import NeedsGPU
@@ -47,6 +47,13 @@ class Estimate:
         name, first = next(iter(parts.items()))
         unedited = cls.joined(before) if before else None
         return cls(steps, name, first.card, unedited=unedited, unmatched=first.unmatched)
+
+    def only(self, names: Collection[str]) -> "Estimate":
+        """Without the other contenders."""
+        steps = {name: steps for name, steps in self.steps.items() if name in names}
+        baseline = self.baseline if self.baseline in steps else next(iter(steps), "")
+        before = self.unedited.only(names) if self.unedited else None
+        return replace(self, steps=steps, baseline=baseline, unedited=before)
 
     def _steps(self, name: str) -> list[Step]:
         if name not in self.steps:

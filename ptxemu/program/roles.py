@@ -25,9 +25,9 @@ class Roles:
         self._writers = _writers(everything)
         self._strong = [instruction for instruction in everything if instruction.strong]
         self.fences = any(i.name in ("membar", "fence") for i in everything)
+        self.from_python = any(file.endswith(".py") for file in program.module.files.values())
         # Triton gives copies of a small tensor to several threads, and fixes the size of a block.
-        from_python = any(file.endswith(".py") for file in program.module.files.values())
-        self.triton = from_python and bool(declared_shape(program.kernel, "reqntid"))
+        self.triton = self.from_python and bool(declared_shape(program.kernel, "reqntid"))
 
     @cached_property
     def waits(self) -> set[Instruction]:

@@ -88,6 +88,13 @@ def test_advice_fits_a_gemm_that_dram_bounds_or_that_already_stores_by_tma():
     assert "while results are written" in advice and "by TMA" not in advice
 
 
+def test_advice_for_a_dsl_is_about_what_its_author_can_change():
+    kernel = load("nt_gemm/ninetoothed_gemm.py").make_kernel()
+    matrices = torch.zeros(3, 2048, 2048, dtype=torch.half)
+    advice = estimate({"it": lambda: kernel(*matrices)}).advice("it")
+    assert "tiles" in advice.lower() and not {"wgmma", "TMA", "multicast"} & set(advice.split())
+
+
 def test_stages_hide_a_copys_latency_until_dram_is_full(lib):
     one, eight, crowded = relay(lib, 1), relay(lib, 8), relay(lib, 8, blocks=528)
     assert one.ms("it") > 1.5 * eight.ms("it")

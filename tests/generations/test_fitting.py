@@ -3,10 +3,11 @@
 import pytest
 import torch
 
-from helpers import CompileError, LimitError, NeedsGPU, diff, load
+from helpers import CompileError, LimitError, NeedsGPU, devices, diff, load
 from helpers.timing.measurement import Measurement
 from helpers.timing.results import Benchmark
 from tests.generations.cards import each_card, lesson_3_variants
+from warplab.checking import challenges
 from warplab.checking.challenges import Challenge
 from warplab.lessons.hgemm import challenge, fitting
 from warplab.lessons.nt_gemm import timings
@@ -117,6 +118,16 @@ def test_a_setting_too_large_for_the_card_is_emulated_as_asked_and_not_timed(on)
         fitting.Choice(gemm.BEST.but(bk=128))
 
 
+@pytest.mark.parametrize(("card", "model"), [("H100 80GB HBM3", "H100"), ("RTX 4060", "H200")])
+def test_a_diagnosis_for_another_card_says_so(monkeypatch, card, model):
+    monkeypatch.setattr(devices, "card_name", lambda: f"NVIDIA {card}")
+    fill = load("__global__ void fill(float* y) { y[blockIdx.x * 256 + threadIdx.x] = 1; }").fill
+    y = torch.empty(2**22)
+    said = challenges._diagnosis_here({"yours": lambda: fill[2**14, 256](y)})
+    assert f"By the model of the {model}" in said
+    assert ("warplab calibrate" in said) == (model not in card)
+
+
 @pytest.mark.parametrize("error", [CompileError, LimitError, NeedsGPU])
 def test_an_answer_that_the_card_cannot_run_is_estimated(monkeypatch, error):
     def refuse(*_):
@@ -125,7 +136,7 @@ def test_an_answer_that_the_card_cannot_run_is_estimated(monkeypatch, error):
     monkeypatch.setattr(Challenge, "_measured", refuse)
     monkeypatch.setattr(Challenge, "_estimated", lambda *_: (2.0, "Estimated."))
     report = "It could not be timed on this card. It needs sm_80. Estimated."
-    assert challenge.CHALLENGE._measured(None, None) == (2.0, report)
+    assert challenge.CHALLENGE._on_this_card(None, None) == (2.0, report)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 Both kernels are timed by one method: `benchmark` on a GPU, and `estimate` without one.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -13,7 +13,7 @@ import torch
 from helpers import devices
 from helpers.course.exercises import Wrong, require, require_close
 from helpers.cuda.library import Library, source_of
-from helpers.errors import CompileError, NeedsGPU
+from helpers.errors import CompileError, LimitError, NeedsGPU
 from helpers.estimating import cards
 from helpers.estimating.results import Estimate
 from helpers.estimating.runner import estimate
@@ -62,7 +62,7 @@ class Challenge:
         for shape in self.shapes:
             self._prove(run, shape)
         start = self.launcher(starting_kernel(self.name, self.imports))
-        timed = self._measured if devices.has_gpu() else self._estimated
+        timed = self._on_this_card if devices.has_gpu() else self._estimated
         speedup, report = timed(start, run)
         pars = dict(zip(MEDALS, self.pars, strict=True))
         won = [medal for medal, par in pars.items() if speedup >= par]
@@ -81,6 +81,15 @@ class Challenge:
         require(launches == 1, f"Do the whole job in one launch. {case}, there were {launches}.")
         require_close(output, expected, case, **self.tolerances)
 
+    def _on_this_card(self, start: Run, run: Run) -> tuple[float, str]:
+        """An answer that is right on the emulator, and that this card cannot run, is estimated."""
+        try:
+            return self._measured(start, run)
+        except (CompileError, LimitError, NeedsGPU) as error:
+            cause = str(error).partition("\n")[0].rstrip(".")
+        speedup, report = self._estimated(start, run)
+        return speedup, f"It could not be timed on this card. {cause}. {report}"
+
     def _measured(self, start: Run, run: Run) -> tuple[float, str]:
         inputs = self._full_inputs()
         there = [tensor.to(devices.device) for tensor in inputs]
@@ -91,7 +100,7 @@ class Challenge:
         timing = benchmark(calls, rounds=10)
         report = f"Measured on the {timing.card}: {_times(timing)}"
         yours = {YOURS: partial(run, torch.empty_like(output, device="cpu"), *inputs)}
-        return timing.speedup(YOURS), f"{report} {_diagnosis(estimate(yours, card=_card()))}"
+        return timing.speedup(YOURS), f"{report} {_diagnosis_here(yours)}"
 
     def _estimated(self, start: Run, run: Run) -> tuple[float, str]:
         inputs, case = self._full_inputs(), _at(self.full)
@@ -124,12 +133,14 @@ def _output(run: Run, inputs: Iterable[torch.Tensor], like: torch.Tensor) -> tor
     return returned if isinstance(returned, torch.Tensor) else output
 
 
-def _card() -> str:
-    """The card at hand, if it has been calibrated."""
+def _diagnosis_here(yours: Mapping[str, Callable[[], Any]]) -> str:
+    """By the model of the card at hand, if it has been calibrated."""
     try:
-        return cards.find(cards.short_name(devices.card_name())).name
+        card = cards.find(cards.short_name(devices.card_name())).name
     except ValueError:
-        return CARD
+        other = "Your card may be bound by something else: `warplab calibrate` makes its model."
+        return f"{_diagnosis(estimate(yours, card=CARD))} {other}"
+    return _diagnosis(estimate(yours, card=card))
 
 
 def _times(timing: Benchmark | Estimate) -> str:

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from warplab.checking import exercise, kernel_of, require_close, traced, unwritten
-from warplab.checking.any_card import OnAnyCard
-from warplab.checking.challenges import Run, Tensors, constants
+from warplab.checking.challenges import Challenge, Run, Tensors, constants
 from warplab.lessons.attention import accuracy
 
 D = 64
@@ -46,7 +45,7 @@ def _expected(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return torch.cat([accuracy.reference(rows, k, v).half() for rows in q.split(4096)])
 
 
-CHALLENGE = OnAnyCard(
+CHALLENGE = Challenge(
     "09_attention/faster",
     _output_first,
     _inputs,

@@ -6,8 +6,7 @@ from typing import Any
 import torch
 
 from warplab.checking import EXACTLY, exercise, kernel_of, quarters
-from warplab.checking.any_card import OnAnyCard
-from warplab.checking.challenges import Run, Tensors, constants
+from warplab.checking.challenges import Challenge, Run, Tensors, constants
 
 
 def launcher(library: Any) -> Callable[..., None]:
@@ -31,7 +30,7 @@ def _inputs(m: int, n: int, k: int) -> Tensors:
     return {"a": quarters(m, k, most=2).half(), "b": quarters(k, n, most=2).half()}
 
 
-CHALLENGE = OnAnyCard(
+CHALLENGE = Challenge(
     "03_hgemm_ablation/faster",
     _output_first,
     _inputs,

@@ -6,8 +6,7 @@ import torch
 
 from helpers import dsl
 from warplab.checking import exercise, quarters, require
-from warplab.checking.any_card import OnAnyCard
-from warplab.checking.challenges import Run, Tensors
+from warplab.checking.challenges import Challenge, Run, Tensors
 from warplab.lessons.nt_gemm.timings import require_tensor_cores
 
 _IMPORTS = """import ninetoothed
@@ -38,7 +37,7 @@ def _expected(x: torch.Tensor, gate: torch.Tensor, up: torch.Tensor) -> torch.Te
     return (torch.relu(x.float() @ gate.float()) * (x.float() @ up.float())).half()
 
 
-CHALLENGE = OnAnyCard(
+CHALLENGE = Challenge(
     "05_ninetoothed_gemm/faster",
     _launcher,
     _inputs,
