@@ -15,6 +15,7 @@ from helpers.course.measuring import measure
 from helpers.cuda.kernel import Kernel
 from helpers.hardware import KIB, WARP
 from helpers.loading import load
+from helpers.timing import turns
 from helpers.timing.measurement import Measurement
 from helpers.timing.results import Benchmark
 from helpers.timing.runner import benchmark
@@ -153,10 +154,12 @@ def latency() -> Measurement:
         result = _zeros(2, torch.int64)
         warm_up = min(nbytes, 2 * _properties().L2_cache_size) // LINE
         table = ring(nbytes, devices.device)
-        lib.chase[1, 1, shared](table, result, warm_up, steps)
+        with turns.turn_on(turns.card_in_use()):  # the clock would count another's benchmark too
+            lib.chase[1, 1, shared](table, result, warm_up, steps)
+            cycles, reached = result.tolist()
         if nbytes == sizes[0]:
-            _check_trail(table.tolist(), warm_up + steps, int(result[1]))
-        return round(int(result[0]) / steps, 1)
+            _check_trail(table.tolist(), warm_up + steps, reached)
+        return round(cycles / steps, 1)
 
     def run() -> dict[str, Any]:
         cycles = [walk(nbytes) for nbytes in sizes]
