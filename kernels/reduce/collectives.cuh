@@ -43,3 +43,9 @@ __device__ T block_scan(T value) {
     __syncthreads();
     return warp_sum(lane < warp ? of_warp[lane] : 0) + value;
 }
+
+// A bool counts as 0 or 1. Added up as a bool, every sum but 0 would be 1.
+__device__ inline int warp_sum(bool value) { return warp_sum<int>(value); }
+__device__ inline int warp_scan(bool value) { return warp_scan<int>(value); }
+__device__ inline int block_sum(bool value) { return block_sum<int>(value); }
+__device__ inline int block_scan(bool value) { return block_scan<int>(value); }

@@ -97,3 +97,23 @@ def test_wires_are_those_of_the_kernel():
         (steps.down, "more than"),
     ]:
         assert words in plots.wires(step, [16, 8, 4, 2, 1], torch.ones(32), 5).captions[0]
+
+
+@pytest.mark.parametrize("combine", ["x[i] * OTHER", "fmaxf(x[i], OTHER)", "fminf(x[i], OTHER)"])
+def test_wires_are_found_where_the_step_is_no_sum(combine):
+    other = "__shfl_xor_sync(ALL, x[i], distance)"
+    step = cell("steps", f"x[i] + {other}", combine.replace("OTHER", other)).crosswise
+    expected = torch.eye(32) + torch.eye(32)[torch.arange(32) ^ 4]
+    assert ((wires.wiring(step, 4) > 0) == expected.numpy()).all()
+    caption = plots.wires(step, [2, 1], torch.arange(32.0), 5).captions[0]
+    assert "depends on lanes 4 to 7 of the first row, but is not their sum" in caption
+
+
+@pytest.mark.parametrize("fence", ["__threadfence();", ""])
+def test_the_last_block_needs_a_fence_before_it_reads(fence):
+    kernel = cell("ticketed", "__threadfence();\n    }", f"{fence}\n    }}").add_up
+    with few_at_a_time(2, "sums") as diary:
+        kernel[5, 64](torch.zeros(1), torch.zeros(5), torch.zeros(1).int(), torch.ones(320))
+    picture = plots.timeline(diary, "It ends")
+    assert picture.axes[0].get_title("left").endswith("with a race") == (not fence)
+    assert ("reads `sums`" in picture.captions[-1]) == (not fence)

@@ -66,6 +66,17 @@ def test_a_scan_moves_each_element_once_each_way():
     assert t.where(array="out").global_sectors == x.nbytes // 32
 
 
+def test_the_collectives_count_bools(device):
+    lib = load("""#include "reduce/collectives.cuh"
+    __global__ void count(int4* out) {
+        bool odd = threadIdx.x % 2;
+        out[threadIdx.x] = {warp_sum(odd), warp_scan(odd), block_sum(odd), block_scan(odd)};
+    }""")
+    out = torch.zeros(64, 4, dtype=torch.int32, device=device)
+    lib.count[1, 64](out)
+    assert out[41].tolist() == [16, 5, 32, 21]
+
+
 def test_bad_arguments_are_refused():
     for function in (reduce.total, reduce.scan):
         for x, words in [(torch.ones(4).half(), "not torch.float16"), ([1.0], "not list")]:

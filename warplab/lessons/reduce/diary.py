@@ -18,6 +18,7 @@ from helpers.hardware import WARP
 from ptxemu.machine.access import Access
 from ptxemu.machine.batch import Batch
 from ptxemu.observers.observer import Observer
+from warplab.lessons.reduce.teamwork import AfterTickets
 
 MOST_BLOCKS = 64
 MOST_REPEATS = 200  # of earlier steps, while no watched tensor changes, before a wave is stuck
@@ -97,12 +98,26 @@ def _run(
     waves = [blocks[first : first + diary.at_once] for first in blocks[:: diary.at_once]]
     if diary.backwards:
         waves.reverse()
+    reader = AfterTickets()
     try:
-        launch.run([scribe], batches=waves, races="warn", on_warning=diary.warnings.append)
+        launch.run([scribe, reader], batches=waves, races="warn", on_warning=diary.warnings.append)
     except _Stuck as stuck:
         (diary.stuck,) = stuck.args
         diary.unstarted = [b for wave in waves[waves.index(diary.stuck) + 1 :] for b in wave]
     scribe.close_step()
+    diary.warnings += _stale_reads(diary, reader)
+
+
+def _stale_reads(diary: Diary, reader: AfterTickets) -> Iterator[KernelWarning]:
+    """The race check asks only for the writer's fence, and this for the reader's."""
+    for name, load in reader.stale.items():
+        steps = (step for step in diary.steps if step.array == name and step.kind != "load")
+        if len({deed.block for step in steps for deed in step.deeds}) > 1:
+            message = (
+                f"A block reads `{name}`, which others wrote, with no fence since its atomic, so "
+                "on a GPU it may get an old value."
+            )
+            yield KernelWarning("race", message, line=load.line, file=load.file)
 
 
 class _Stuck(Exception):

@@ -7,6 +7,7 @@ from ptxemu.machine.access import Access
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.masks import Mask
 from ptxemu.observers.observer import Observer
+from ptxemu.program.instruction import Instruction
 
 
 def atomics(t: Trace, space: str | None = None) -> int:
@@ -20,12 +21,15 @@ def may_read_stale(t: Trace) -> bool:
     The emulator asks only for the writer's fence. An acquiring ticket will do for the reader's,
     and so will a load that passes L1 by.
     """
-    t.launches[-1].replay.run(watcher := _AfterTickets(), None)
-    return watcher.stale
+    t.launches[-1].replay.run(watcher := AfterTickets(), None)
+    return bool(watcher.stale)
 
 
-class _AfterTickets(Observer):
-    stale = False
+class AfterTickets(Observer):
+    """`stale` has the tensors of such loads, each with the first of them."""
+
+    def __init__(self) -> None:
+        self.stale: dict[str, Instruction] = {}
 
     def on_batch(self, batch: Batch) -> None:
         super().on_batch(batch)
@@ -40,5 +44,8 @@ class _AfterTickets(Observer):
         kind, opcode = access.port.kind, access.port.instruction.opcode
         self.ticketed |= kind == "atomic"
         self.fenced |= self.ticketed and ".acq" in opcode
-        if kind == "load" and self.ticketed and not self.fenced:
-            self.stale |= not re.search(r"\.(volatile|relaxed|cg|cv)", opcode)
+        passes_l1 = re.search(r"\.(volatile|relaxed|cg|cv)", opcode)
+        if kind == "load" and self.ticketed and not self.fenced and not passes_l1:
+            for part in access.parts:
+                extent = part.region.extent_of(part.offset, part.offset + part.pattern.span)
+                self.stale.setdefault(extent.name, access.port.instruction)

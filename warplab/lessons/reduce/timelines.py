@@ -2,6 +2,7 @@
 
 import struct
 from itertools import groupby
+from pathlib import PurePath
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -11,6 +12,7 @@ from helpers.errors import LimitError
 from helpers.pictures import style
 from helpers.pictures.lettering import Look, counted, write
 from helpers.pictures.style import Picture
+from ptxemu.syntax.names import is_cell
 from warplab.lessons.reduce.diary import Deed, Diary, Step
 
 MOST_COLUMNS, MOST_ROWS = 26, 12
@@ -38,7 +40,7 @@ def timeline(diary: Diary, title: str) -> Picture:
     scalars = [name for name, values in diary.start.items() if len(values) == 1]
     rows, columns = diary.blocks + len(scalars), max(len(steps) + 3 * bool(diary.stuck), 8)
     picture = Picture(height=1.0 + (0.52 if BOARD in diary.start else 0.4) * rows)
-    axes, size = picture.subplots(), min(9.0, 135 / columns)
+    axes, size = picture.subplots(), min(9.0, 112 / columns)
     lost = lost_writes(steps)
     for column, step in enumerate(steps):
         for deed in step.deeds:
@@ -61,8 +63,15 @@ def timeline(diary: Diary, title: str) -> Picture:
     room = f"Your kernel, emulated on a GPU with room for {counted(diary.at_once, 'block')}."
     picture.caption(room + " Grey is what memory holds after each step." * bool(scalars))
     for warning in diary.warnings[:1]:
-        first_sentence = warning.message.partition(". ")[0]
-        picture.caption(f"The emulator warns, of line {warning.line}: {first_sentence}.")
+        first_sentence = warning.message.partition(". ")[0].rstrip(".")
+        file = (
+            f" of {PurePath(warning.file).name}"
+            if warning.file and not is_cell(warning.file)
+            else ""
+        )
+        picture.caption(f"The emulator warns, of line {warning.line}{file}: {first_sentence}.")
+    if any(warning.kind == "race" for warning in diary.warnings):
+        axes.set_title(f"{title}, with a race", color=style.WASTED)
     return picture
 
 
@@ -99,7 +108,7 @@ def _label(diary: Diary, step: Step, deed: Deed) -> str:
         return f"{'post' if step.kind == 'store' else f'peek {place}'}\n{note}"
     name = step.array + f"[{place}]" * (len(diary.start[step.array]) > 1)
     if len(deed.values) != 1:
-        return f"atomic on\n{name}" if step.kind == "atomic" else name
+        return f"atomic on\n{name}" if step.kind == "atomic" else name.replace("[", "\n[")
     arrow = "←" if step.kind == "store" else "is"
     return f"{name}\n{arrow} {deed.values[0]:g}"
 

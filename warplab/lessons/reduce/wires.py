@@ -1,4 +1,4 @@
-"""The wiring of a warp's shuffles, found by running the kernel on one non-zero lane at a time."""
+"""The wiring of a warp's shuffles, found by changing one lane's value at a time."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,13 +14,19 @@ from helpers.pictures.lettering import counted, write
 from helpers.pictures.style import Picture
 
 _HALF = 0.2  # of a box's height
+_NUDGE = 64  # enough to make a lane's value the largest, or the smallest
 
 
 def wiring(step: Any, distance: int) -> np.ndarray:
-    """[to, from]: how often a lane's value goes into another's, in `step(out, x, distance)`."""
-    out = torch.full((WARP, WARP), torch.nan)
-    step[WARP, WARP](out, torch.eye(WARP), distance)
-    return out.numpy().T
+    """[to, from]: how strongly a lane's value moves another's, in `step(out, x, distance)`.
+    In a sum, that is how often it is added."""
+    x = (
+        torch.arange(1.0, WARP + 1)
+        + torch.stack([n * torch.eye(WARP) for n in (0, 1, -1)]) * _NUDGE
+    )
+    out = torch.full_like(x, torch.nan)
+    step[3 * WARP, WARP](out, x, distance)
+    return (out[1:] - out[0]).abs().amax(0).double().numpy().T / _NUDGE
 
 
 def wires(step: Any, distances: Sequence[int], x: torch.Tensor, lane: int) -> Picture:
@@ -33,6 +39,7 @@ def wires(step: Any, distances: Sequence[int], x: torch.Tensor, lane: int) -> Pi
     shares = [np.eye(WARP)[lane]]  # for each row: how often each of its values is in the result
     for weights in reversed(steps):
         shares.insert(0, shares[0] @ weights)
+    adds = bool(np.isclose(shares[0] @ x.numpy(), rows[-1][lane].item()))
 
     picture = Picture(height=0.9 + 0.5 * len(rows))
     axes = picture.subplots()
@@ -59,16 +66,18 @@ def wires(step: Any, distances: Sequence[int], x: torch.Tensor, lane: int) -> Pi
     axes.tick_params(length=0, labeltop=True, labelbottom=False, labelsize=8)
     axes.spines[:].set_visible(False)
     axes.set_title("What each lane holds")
-    picture.caption(f"Lane {lane} ends with {rows[-1][lane]:g}. {_made_of(shares[0])}")
+    picture.caption(f"Lane {lane} ends with {rows[-1][lane]:g}. {_made_of(shares[0], adds)}")
     return picture
 
 
-def _made_of(shares: np.ndarray) -> str:
+def _made_of(shares: np.ndarray, adds: bool) -> str:
     lanes = np.flatnonzero(shares)
     if not len(lanes) or np.isnan(shares).any():
         return "That is no sum of the first row."
     span = f"lanes {lanes[0]} to {lanes[-1]}" if len(lanes) == np.ptp(lanes) + 1 > 1 else ""
     which = span or (f"lane {lanes[0]}" if len(lanes) == 1 else counted(len(lanes), "lane"))
+    if not adds:
+        return f"That depends on {which} of the first row, but is not their sum."
     if len(lanes) == 1:
         times = "" if shares[lanes[0]] == 1 else f", taken {shares[lanes[0]]:g} times"
     else:
