@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from helpers.pictures.checked import CHECKED_FIRST
 from helpers.pictures.estimates import draw_estimates, estimated_rows, explain_estimates
 from helpers.pictures.style import INK, PEER, USEFUL, Picture, note_panel
 from helpers.timing.measurement import Measurement
@@ -66,8 +67,11 @@ def draw_bars(
     axes.tick_params(axis="y", length=0)
 
 
-def bar_chart(timing: Measurement, title: str, peers: Collection[str] = ()) -> Picture:
-    """A measured Benchmark as a figure of its own; `peers` are drawn in grey."""
+def bar_chart(
+    timing: Measurement, title: str, peers: Collection[str] = (), checked_first: bool = False
+) -> Picture:
+    """A measured Benchmark as a figure of its own; `peers` are drawn in grey. `checked_first` says
+    on it that the timing, and its estimate, would have refused a wrong kernel."""
     picture = Picture(
         height=1.0 + 0.32 * len(timing.value.samples) if timing else height_without(timing, 1.3)
     )
@@ -77,4 +81,6 @@ def bar_chart(timing: Measurement, title: str, peers: Collection[str] = ()) -> P
     if timing.value:
         picture.caption(HOW_TO_READ_BARS)
         picture.caption(timing.label)
+    if checked_first and (timing.value or timing.estimate):
+        picture.caption(CHECKED_FIRST)
     return picture

@@ -15,6 +15,7 @@ from helpers.tables import Table
 RTOL = {torch.float16: 2**-8, torch.bfloat16: 2**-5}
 
 CPU = torch.device("cpu")
+CHECKED_LENGTH = 300  # three steps or more of any kernel
 
 Attention = Callable[..., Tensor]
 
@@ -62,9 +63,20 @@ def hard_inputs(
     return list(offsets), [q, k, v]
 
 
+def check(attention: Attention, d: int = 64, place: Any = CPU, **mask: Any) -> Diff:
+    """What stands behind a tick or a speed: one head of a ragged length. Some warps have random
+    scores, and the others ones that rise from −1,000, which need every mask and rescaling."""
+    q, k, v = inputs((1, 1, CHECKED_LENGTH, d), place=place)
+    token = torch.arange(CHECKED_LENGTH, device=place)
+    q[..., 0], k[..., 0] = math.sqrt(d) * (token // 32 % 2), 60 * token / CHECKED_LENGTH - 1000
+    return compare(attention(q, k, v), q, k, v, **mask)
+
+
 def report(**kernels: Attention) -> Table:
     """How each function of (q, k, v) fares on each hard head."""
-    names, qkv = hard_inputs()
+    with torch.random.fork_rng([]):  # a kernel near the limit must not pass and fail by turns
+        torch.default_generator.manual_seed(0)
+        names, qkv = hard_inputs()
     results = [kernel(*(x.to(device) for x in qkv)).cpu() for kernel in kernels.values()]
 
     def verdict(result: Tensor, head: int) -> str:

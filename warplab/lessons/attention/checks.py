@@ -52,8 +52,9 @@ def merge(function: Callable[..., Any]) -> str:
         "no keys on the right": (9, -1000, 0),
     }
     for name, (cut, left, right) in cases.items():
-        scores, values = torch.rand(9).double(), torch.randn(9, 5).double()
-        scores += torch.where(torch.arange(9) < cut, left, right)
+        # Rounded to float32, so that an answer may work in either precision.
+        scores = (torch.rand(9) + torch.where(torch.arange(9) < cut, left, right)).double()
+        values = torch.randn(9, 5).double()
         halves = [_summary(scores[part], values[part]) for part in (slice(cut), slice(cut, 9))]
         merged = function(*((peak, total, out.clone()) for peak, total, out in halves))
         require(isinstance(merged, tuple | list) and len(merged) == 3, "Return (peak, total, out).")
@@ -131,7 +132,7 @@ def skip(kernel: Any) -> str:
     share = _require_skipping(kernel, 255, "With 255 tokens", causal=True)
     qkv = accuracy.inputs((1, 1, 70, 64), place="cpu")
     _run_triton(kernel, qkv, f"With 70 tokens, BM = {BM} and BN = {2 * BM}", 2 * BM, causal=True)
-    return f"Right, and it visits only {share:.0%} of the scores. With more tokens that nears half."
+    return f"Right. With 255 tokens it visits {share:.0%} of the scores; with more that nears half."
 
 
 @exercise(f"{LESSON}/window")
@@ -185,7 +186,16 @@ def turns(lib: Any) -> str:
     for groups in (2, 3):
         order, case = unwritten(groups * steps, dtype=torch.int32), f"With {groups} warpgroups"
         used = torch.zeros(1, dtype=torch.int32)
-        t = launch(kernel, 1, 128 * groups, order, used, steps, case=case, outputs=(0, 1))
+        try:
+            t = launch(kernel, 1, 128 * groups, order, used, steps, case=case, outputs=(0, 1))
+        except Wrong as complaint:
+            if getattr(complaint.__cause__, "kind", None) != "race":
+                raise
+            raise Wrong(
+                f"{case}, nothing makes one turn wait for the turn before it. The warpgroup that "
+                "arrives and the one that waits must name the same barrier, and its count must "
+                "take in the threads of both."
+            ) from None
         right = [*range(groups)] * steps
         require(order.tolist() == right, f"{case}, the turns go {order.tolist()}, and not {right}.")
         waits, arrivals = (

@@ -9,6 +9,7 @@ import torch
 
 from helpers import load
 from helpers.estimating.results import Estimate
+from warplab.lessons.attention import accuracy
 from warplab.lessons.attention.accuracy import Attention
 from warplab.lessons.attention.challenge import launcher
 from warplab.unedited import estimate_edit, from_cell
@@ -30,6 +31,16 @@ def estimated(
         lambda: {name: partial(kernel, *qkv) for name, kernel in kernels().items()},
         flops=flops(shape, causal),
     )
+
+
+def _once_right(
+    kernels: Callable[[], Mapping[str, Attention]], shape: Sequence[int], causal: bool = False
+) -> Estimate:
+    """A wrong kernel gets no speed."""
+    for name, kernel in kernels().items():
+        if not (found := accuracy.check(kernel, shape[-1], causal=causal)):
+            raise AssertionError(f"{name} is wrong on the emulator: {found.summary}")
+    return estimated(kernels, shape, causal)
 
 
 def whole_and_tuned(library: Any) -> dict[str, Attention]:
@@ -54,13 +65,13 @@ def of_plain_form(function: Attention, shape: Sequence[int]) -> Estimate:
 
 
 def of_whole(library: Any, shape: Sequence[int]) -> Estimate:
-    return estimated(lambda: whole_and_tuned(from_cell(library, "whole")), shape)
+    return _once_right(lambda: whole_and_tuned(from_cell(library, "whole")), shape)
 
 
 def of_switches(variants: Mapping[str, Mapping[str, Any]], shape: Sequence[int]) -> Estimate:
     """Each takes seconds to compile and to sample, so only every third is estimated."""
-    return estimated(partial(scheduled, dict([*variants.items()][::3])), shape)
+    return _once_right(partial(scheduled, dict([*variants.items()][::3])), shape)
 
 
 def of_finished(causal: bool, shape: Sequence[int]) -> Estimate:
-    return estimated(partial(finished, causal), shape, causal)
+    return _once_right(partial(finished, causal), shape, causal)

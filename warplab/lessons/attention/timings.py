@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from helpers import benchmark, load, measure, require_hopper
+from helpers import benchmark, device, load, measure, require_hopper
 from helpers.timing.measurement import Measurement
 from helpers.timing.results import Benchmark
 from warplab.lessons.attention import accuracy, estimates
@@ -46,7 +46,7 @@ def race(
     """Time functions of (q, k, v) beside those of torch's back ends that this card has.
 
     `causal` says what the functions compute. TFLOP/s counts only the scores that are not masked.
-    `room` widens the tolerance of the check.
+    `room` widens the tolerance of the check, and spares the function the hard scores.
     """
     qkv = accuracy.inputs(shape, dtype)
     calls = {}
@@ -64,6 +64,8 @@ def race(
             )
             if not found:
                 raise AssertionError(f"{name} is wrong at {tuple(shape)}: {found.summary}")
+        if room == 1 and not (found := accuracy.check(kernel, shape[3], device, causal=causal)):
+            raise AssertionError(f"{name} is wrong on hard scores: {found.summary}")
     return benchmark(calls, flops=flops(shape, causal), rounds=rounds)
 
 

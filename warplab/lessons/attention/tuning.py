@@ -91,7 +91,7 @@ def _traced(attention: Attention, d: int) -> tuple[Trace, Diff]:
     qkv = accuracy.inputs((1, 1, TRACED, d), place="cpu")
     with trace() as t:
         result = attention(*qkv)
-    return t, accuracy.compare(result, *qkv)
+    return t, accuracy.compare(result, *qkv) and accuracy.check(attention, d)
 
 
 def _built(attention: Attention) -> dict[str, int]:

@@ -60,7 +60,8 @@ def picture(attention: accuracy.Attention, length: int = 256, **mask: Any) -> Pi
         raise LimitError("There is nothing to draw: no kernel of (o, q, k, v) was launched.")
     if t.count("cp.async.bulk"):
         raise LimitError("This picture cannot follow TMA's copies. Draw `attention_mma` instead.")
-    return _draw(visits_of(t), wanted(length, **mask), accuracy.compare(result, *qkv, **mask))
+    right = accuracy.compare(result, *qkv, **mask) and accuracy.check(attention, **mask)
+    return _draw(visits_of(t), wanted(length, **mask), right)
 
 
 def _draw(visits: Visits, needed: np.ndarray, result: Diff) -> Picture:
