@@ -24,6 +24,8 @@ __device__ void produce(Pipe<P>& pipe, const CUtensorMap& a, const CUtensorMap& 
             fill<P>(stage, pipe.full[t % P::STAGES], a, b, block, step * BK);
         }
     diary.note(Doing::nothing);
+    // No block may leave while another can still arrive at its barriers: await the last releases.
+    if (P::CLUSTER > 1) for (int s = 0; s < P::STAGES; ++s) pipe.wait_empty(t++);
 }
 
 // A warpgroup computes 64 rows of each tile. `warp` counts the consumer warps.
@@ -77,6 +79,4 @@ __global__ void __launch_bounds__(P::THREADS, 1) __cluster_dims__(P::CLUSTER, 1,
         consume(pipe, {trays[P::OVERLAP ? warp - 4 : 0], c_map}, {c, unsigned(m), unsigned(n)},
                 warp - 4, tiles, steps, Diary<DIARY>{entries});
     }
-    // No block may leave while another can still arrive at its barriers.
-    if (P::CLUSTER > 1) cluster_arrive_relaxed(), cluster_wait();
 }

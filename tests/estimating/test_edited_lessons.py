@@ -7,6 +7,7 @@ import pytest
 from helpers import paths
 from helpers.modes import Mode
 from helpers.timing.measurement import Measurement
+from warplab.lessons.attention import estimates as attention
 from warplab.lessons.nt_gemm import estimates, languages
 from warplab.lessons.nt_gemm.counts import WrongProduct
 from warplab.running import read_notebook, run_notebook
@@ -96,6 +97,8 @@ LESSONS = {
             "effects.ladder_picture(": "no difference",
             '"hopper-final"': "no difference",
             "def tune(": "no difference",
+            "def sawtooth(": "no difference",
+            "LAYERS = [": "no difference",
             "def one_row_many_sms(": "Your edit",
         },
     ),
@@ -209,6 +212,19 @@ def test_a_wrong_hopper_gemm_gets_no_speed(edit, words, course, monkeypatch):
     done = run_notebook(notebook, path, Mode.STATIC, {"WARPLAB_DEVICE": "cpu"})
     (output,) = done.cells[-1].outputs
     assert words in output.evalue
+
+
+@pytest.mark.parametrize(
+    "edit", [("0.12751743f", "0.25f"), ("sum[r] *= factor[r]", "sum[r] *= 1")], ids=["any", "hard"]
+)
+def test_a_wrong_attention_gets_no_speed(edit, course):
+    shutil.copytree(paths.installed_course() / "kernels", course / "kernels", dirs_exist_ok=True)
+    header = course / "kernels/attention/running.cuh"
+    header.write_text(header.read_text().replace(*edit))
+    with pytest.raises(AssertionError, match="both is wrong on the emulator"):
+        attention.of_switches({"both": {}}, (1, 1, 512, 128))
+    with pytest.raises(AssertionError, match="attention_mma is wrong on the emulator"):
+        attention.of_finished(True, (1, 1, 512, 128))
 
 
 def test_a_wrong_naive_gemm_gets_no_speed(course):

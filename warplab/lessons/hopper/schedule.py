@@ -11,8 +11,7 @@ from helpers.pictures.style import USEFUL, WASTED, WASTED_HATCH, WASTED_PALE, Pi
 from helpers.pictures.timings import draw_bars, height_without
 from helpers.tables import Table
 from helpers.timing.measurement import Measurement
-
-Shape = tuple[int, int, int]
+from warplab.lessons.hopper.estimates import Shape, written
 
 
 def schedule_picture(fit: Any, shape: Shape, timing: Measurement) -> Picture:
@@ -53,15 +52,22 @@ def _draw_waves(axes: Axes, fit: Any, shape: Shape) -> None:
 
 def choices_table(variants: dict[Shape, Any], timing: Measurement) -> Table:
     """`timing` holds a Benchmark for each shape, of "top rung", "hgemm_best" and "cuBLAS"."""
-    rows = []
-    for number, (shape, variant) in enumerate(variants.items()):
-        row = [" × ".join(f"{side:,}" for side in shape), f"{variant.bm} × {variant.bn}"]
-        row.append(_how_split(variant))
+    names, found = [written(shape) for shape in variants], timing.estimate
+    columns = {
+        "M × N × K": names,
+        "tile": [f"{variant.bm} × {variant.bn}" for variant in variants.values()],
+        "parts of K": [_how_split(variant) for variant in variants.values()],
+    }
+    notes = ["The choices are those for 132 SMs.", timing.label]
+    if timing:
         for name in ("top rung", "hgemm_best"):
-            row.append(f"{timing.value[number].speedup(name, 'cuBLAS'):.2f}" if timing else "–")
-        rows.append(row)
-    header = ["M × N × K", "tile", "parts of K", "top rung × cuBLAS", "hgemm_best × cuBLAS"]
-    return Table(header, rows, f"The choices are those for 132 SMs. {timing.label}")
+            columns[f"{name} × cuBLAS"] = [f"{t.speedup(name, 'cuBLAS'):.2f}" for t in timing.value]
+    elif found:
+        for title, one in {"estimated µs": found, "unedited": found.unedited}.items():
+            if one:
+                columns[title] = [one.microseconds(n) if one.knows(n) else "–" for n in names]
+        notes += [found.change(), *dict.fromkeys(d for name in names for d in found.doubts(name))]
+    return Table(list(columns), zip(*columns.values(), strict=True), " ".join(filter(None, notes)))
 
 
 def _how_split(variant: Any) -> str:

@@ -1,6 +1,6 @@
 """Lesson 6's timings."""
 
-from dataclasses import replace
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ PEERS = ("lesson 3", "cuBLAS")
 def so_far(ladder: Measurement, rung: str) -> Picture:
     """The ladder up to `rung`, between lesson 3's best and cuBLAS."""
     if ladder.estimate:
-        return absent(Measurement(None, ladder.label, estimate=_up_to(ladder.estimate, rung)))
+        names = list(ladder.estimate.steps)  # with no peers, so the first rung always stays
+        return absent(_only(ladder, names[: names.index(rung) + 1 if rung in names else 1]))
     if ladder.value is None:
         return absent(ladder)
     names = list(ladder.value.samples)
@@ -29,16 +30,17 @@ def so_far(ladder: Measurement, rung: str) -> Picture:
     return picture
 
 
-def _up_to(estimate: Any, rung: str) -> Any:
-    """Without the rungs above `rung`. An estimate has no peers, so the first rung always stays."""
-    names = list(estimate.steps)
-    kept = names[: names.index(rung) + 1 if rung in names else 1]
-    before = estimate.unedited and _up_to(estimate.unedited, rung)
-    return replace(estimate, steps={name: estimate.steps[name] for name in kept}, unedited=before)
+def _only(timing: Measurement, names: Collection[str]) -> Measurement:
+    return Measurement(None, timing.label, estimate=timing.estimate.only(names))
 
 
 def waves_picture(sweep: Measurement, name: str, plan: Any, with_best: bool = True) -> Picture:
     """`sweep` holds "sms", "sizes", and a Benchmark for each size in "times"."""
+    if sweep.estimate:
+        shown = (f"{name} at ", "hgemm_best at ")[: 1 + with_best]
+        picture = absent(_only(sweep, [n for n in sweep.estimate.steps if n.startswith(shown)]))
+        picture.axes[0].set_title("The first cliff: the last M = N = K with one wave, and the next")
+        return picture
     if sweep.value is None:
         return absent(sweep)
     sms, sizes, times = (sweep.value[key] for key in ("sms", "sizes", "times"))
