@@ -22,7 +22,7 @@ from helpers.course.fingerprints import (
     outside_fingerprint,
 )
 from helpers.course.recordings import Recording
-from helpers.course.tracebacks import shorten
+from helpers.course.tracebacks import is_ours, shorten
 from helpers.cuda import driver
 from helpers.cuda.toolkit import find_program, nvrtc_version
 from helpers.errors import NeedsGPU
@@ -73,7 +73,7 @@ class _Following(Measurement):
             try:
                 taken = take()
             except AssertionError as error:
-                if error.args:  # the check that guards a timing, which has said what is wrong
+                if error.args and is_ours(error):  # a check, which has said what is wrong
                     shorten(error, f"Nothing was timed, since a check failed. {error}")
                 raise
         watch = edits.Watch({file: text for one in used for file, text in one.files.items()})

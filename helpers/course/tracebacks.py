@@ -15,6 +15,12 @@ def show_error(shell: Any, error: BaseException) -> None:
     shell.showtraceback((type(error), error, frames or error.__traceback__), tb_offset=0)
 
 
+def is_ours(error: BaseException) -> bool:
+    """Whether a notebook or the course raised it, and not a library that they called."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return frame.f_globals.get("__name__", "").partition(".")[0] in ("__main__", "warplab")
+
+
 def shorten(error: BaseException, words: str) -> None:
     """Have IPython show only `words`, and the notebook's lines, in place of the whole stack."""
     lines = [words, *_own_lines(error)]

@@ -9,13 +9,13 @@ from ptxemu.datatypes import WARP, Array
 from ptxemu.machine.regions import GLOBAL_WINDOW
 from ptxemu.model.card import Card
 from ptxemu.model.requests import lanes_of
-from ptxemu.model.sampling import Sample, Touch
+from ptxemu.model.sampling import Touch
 from ptxemu.model.work import Work
 
 NAME = "atomics"
 SLICE = 512  # bytes in a row that the same slice of L2 serves
 MOST_LANES = 1 << 19
-FEWEST_FOR_STRIDE = 4  # sectors of requests
+FEWEST_FOR_STRIDE = 4  # blocks
 
 
 def cycles(work: Work, card: Card) -> tuple[float, dict[int, float]]:
@@ -37,6 +37,7 @@ def cycles(work: Work, card: Card) -> tuple[float, dict[int, float]]:
         return 0.0, {}
     of_floats = [any(f in work.code.opcodes[t.number] for f in (".f", ".bf")) for t in chosen]
     floats = np.repeat(of_floats, [len(part[0]) for part in parts])
+    strides = {w: _stride([t for t in chosen if t.window == w]) for w in {t.window for t in chosen}}
 
     def busiest(width: int, counts: Array) -> float:
         """Of the places of `width` bytes. One that most blocks of the sample use is taken to be
@@ -46,7 +47,13 @@ def cycles(work: Work, card: Card) -> tuple[float, dict[int, float]]:
         np.add.at(table, (places, blocks), counts)
         common = np.count_nonzero(table, axis=1) > max(sample.spread / 2, 1)
         shared = (table.mean(axis=1) * common).max() * sample.grid_blocks
-        return max(table.max(), shared, _evenly_dealt(sample, sectors, counts, width))
+        return max(table.max(), shared, *(dealt(window, width, counts) for window in strides))
+
+    def dealt(window: int, width: int, counts: Array) -> float:
+        """What a place gets at least, since its tensor has only so many."""
+        places = -(-sample.tensors[window].size // max(strides[window], width))
+        own = counts[sectors // (GLOBAL_WINDOW // SECTOR) == window]
+        return own.sum() / sample.spread * sample.grid_blocks / places
 
     spread = counts.sum() / sample.spread * sample.grid_blocks * card.atomic / card.sms
     in_slice = busiest(SLICE, counts) * card.atomic_slice
@@ -54,18 +61,15 @@ def cycles(work: Work, card: Card) -> tuple[float, dict[int, float]]:
     return scale * max(spread, in_slice, in_sector), by_instruction
 
 
-def _evenly_dealt(sample: Sample, sectors: Array, counts: Array, width: int) -> float:
-    """What a place gets at least, since a tensor has only so many. If the sample's sectors are all
-    some stride apart, the grid's are taken to be."""
-    windows, most = sectors // (GLOBAL_WINDOW // SECTOR), 0.0
-    for window in np.unique(windows):
-        own = windows == window
-        stride = (
-            SECTOR * np.gcd.reduce(np.diff(sectors[own])) if own.sum() >= FEWEST_FOR_STRIDE else 0
-        )
-        places = -(-sample.tensors[window].size // max(stride, width))
-        most = max(most, counts[own].sum() / sample.spread * sample.grid_blocks / places)
-    return most
+def _stride(touches: list[Touch]) -> int:
+    """Bytes, of which all the grid's sectors in one tensor are taken to be a multiple apart.
+
+    The neighbours count too: the other blocks of a sample can have a stride of their own.
+    """
+    lanes = np.stack([lanes_of(t.pattern, t.address, slice(None)) for t in touches])
+    if np.count_nonzero((lanes >= 0).any(axis=(0, 2, 3))) < FEWEST_FOR_STRIDE:
+        return 0
+    return SECTOR * int(np.gcd.reduce(np.diff(lanes[lanes >= 0] // SECTOR)))
 
 
 def closing_share(work: Work) -> float:

@@ -125,13 +125,18 @@ def _advice(batch: Batch, visit: Visit, race: GlobalRace, earlier: Instruction) 
         if not one_block:
             return f"{advice} Does the index depend on {words.block} as it should?"
         return advice if earlier is now else f"{advice} To order two writes, use {words.barrier}."
-    counts = any(_TICKET.match(one.opcode) for one in (earlier, now))
-    if counts and "load" in kinds and not roles.fences:  # with a fence, it wants the final count
-        return (
-            f"For a number of its own, a thread must use what {words.add} returns, and not read "
-            "the place again. The final count is known only in a second launch."
-        )
-    if one_block:
+    advice = _to_order(batch, visit, race, earlier, words)
+    if "load" in kinds and any(_TICKET.match(one.opcode) for one in (earlier, now)):
+        return f"{advice} Or, if a thread wants a number of its own, use what {words.add} returns."
+    return advice
+
+
+def _to_order(
+    batch: Batch, visit: Visit, race: GlobalRace, earlier: Instruction, words: _Words
+) -> str:
+    """The nearest barrier that holds both threads."""
+    now, kinds, size = visit.instruction, (race.other_kind, visit.kind), batch.shape[1] * WARP
+    if race.thread // size == race.other_thread // size:
         if kinds == ("load", "store") and (earlier.file, earlier.line) == (now.file, now.line):
             return (
                 "This one statement does both. Write to a second buffer, or split it: read into a "
@@ -152,7 +157,9 @@ def _advice(batch: Batch, visit: Visit, race: GlobalRace, earlier: Instruction) 
         mend = "Set the starting value before the launch, or take the two steps in two launches."
     elif kinds == ("load", "store"):
         mend = "Write the results to a second buffer, and swap the two between launches."
-    fence = ", and __threadfence() waits for nobody" if roles.fences else ""
+    fence = (
+        ", and __threadfence() waits for nobody" if roles_of(batch.launch.program).fences else ""
+    )
     return f"Blocks run in any order: {words.barrier} holds only its own block{fence}. {mend}"
 
 

@@ -130,6 +130,8 @@ def after_exit(batch: Batch, use: Use) -> KernelError:
 
 def left_too_early(batch: Batch, use: Use) -> KernelError:
     mend = _SYNC if use.by_warp or use.block != use.thread[0] else _wait_for(use)
+    if use.instruction.name == "mbarrier":
+        mend = f"a wait in that block for the phase that this arrival belongs to, or {_SYNC}"
     message = (
         f"{_does(batch, use, use.footprint)}, and that block can leave before it is over, which "
         f"frees its shared memory. Before the kernel ends there must be {mend}."

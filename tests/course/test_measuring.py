@@ -172,12 +172,13 @@ def test_an_estimate_stands_in_only_where_there_is_no_recording(record):
     assert repr(timing).count("not measured") == 1 and "estimated ms" in timing._repr_html_()
 
 
-def test_a_failed_check_is_shown_without_the_frames_of_measure():
-    def wrong():
-        raise AssertionError("3 of 4 elements are wrong.")
-
+@pytest.mark.parametrize("module", ["__main__", "torch.cuda"])
+def test_a_notebooks_failed_check_is_shown_without_the_frames_of_measure(module):
+    exec("def wrong(): assert False, '3 of 4 are wrong.'", names := {"__name__": module})
     with pytest.raises(AssertionError) as caught:
-        measure("test", load(KERNEL), {}, never, wrong)
-    assert caught.value._render_traceback_() == [
-        "Nothing was timed, since a check failed. 3 of 4 elements are wrong."
-    ]
+        measure("test", load(KERNEL), {}, never, names["wrong"])
+    if module == "__main__":
+        first, *_ = caught.value._render_traceback_()
+        assert first == "Nothing was timed, since a check failed. 3 of 4 are wrong."
+    else:
+        assert not hasattr(caught.value, "_render_traceback_")

@@ -214,6 +214,7 @@ def test_a_wrong_hopper_gemm_gets_no_speed(edit, words, course, monkeypatch):
     assert words in output.evalue
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "edit", [("0.12751743f", "0.25f"), ("sum[r] *= factor[r]", "sum[r] *= 1")], ids=["any", "hard"]
 )

@@ -88,6 +88,7 @@ def test_advice_fits_a_gemm_that_dram_bounds_or_that_already_stores_by_tma():
     assert "while results are written" in advice and "by TMA" not in advice
 
 
+@pytest.mark.heavy
 def test_advice_for_a_dsl_is_about_what_its_author_can_change():
     kernel = load("nt_gemm/ninetoothed_gemm.py").make_kernel()
     matrices = torch.zeros(3, 2048, 2048, dtype=torch.half)

@@ -234,3 +234,9 @@ def test_atomics_that_blocks_deal_out_still_queue():
         atomicAdd(&sums[blockIdx.x % ways * 256], 1.0f); }""").add[2**14, 256]
     e = estimate({str(n): partial(add, torch.zeros(256 * n), n) for n in (1, 8, 32)})
     assert [e.speedup("8"), e.speedup("32")] == pytest.approx([8, 32], rel=0.1)
+
+
+def test_blocks_with_a_place_each_do_not_queue_on_any_grid():
+    add = load("__global__ void add(float* sums) { atomicAdd(&sums[blockIdx.x * 128], 1.0f); }").add
+    e = estimate({str(n): partial(add[n, 1024], torch.zeros(128 * n)) for n in (256, 257)})
+    assert e.speedup("257") == pytest.approx(1, rel=0.1)

@@ -73,6 +73,7 @@ RACES = {
     "a stencil in place": ("int v = x[i + 1]; __syncthreads(); x[i] = v + 1;", "second buffer"),
     "a barrier for the grid": ("x[i] = i; __syncthreads(); y[i] = x[t];", "second launch"),
     "a counter read again": ("atomicAdd(x, 1); y[i] = *x;", "what atomicAdd returns"),
+    "a block's own count": ("atomicAdd(x + b, 1); y[i] = x[b];", "Put __syncthreads()"),
     "a fence for the grid": (
         "if (!t) { atomicAdd(x, 1); __threadfence(); y[i] = *x; }",
         "waits for nobody",

@@ -1,5 +1,6 @@
 """The lesson's own kernels: what its pictures of them show, and what its prose says of them."""
 
+import shutil
 import tarfile
 from functools import cache, partial
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from helpers import KernelError, LimitError, TensorMap, diff, load, trace
+from helpers import KernelError, LimitError, TensorMap, diff, load, paths, trace
 from helpers.course.solutions import solution
 from helpers.cuda import kernel
 from helpers.timing.measurement import Measurement
@@ -170,3 +171,11 @@ def test_the_names_of_the_waves_do_not_overlap(group):
     picture.draw_without_rendering()
     boxes = [text.get_window_extent().padded(-1) for text in picture.axes[0].texts]
     assert [box.count_overlaps(boxes) for box in boxes] == [1] * 16
+
+
+def test_a_producer_in_a_cluster_must_await_the_last_releases(course):
+    shutil.copytree(paths.installed_course() / "kernels", course / "kernels", dirs_exist_ok=True)
+    file = course / "kernels/hopper/pipeline.cuh"
+    file.write_text(file.read_text().replace("pipe.wait_empty(t++)", ""))
+    with pytest.raises(KernelError, match=r"can leave before.*a wait in that block"):
+        load("hopper/hgemm.py").LADDER["multicast"](*torch.zeros(3, 64, 64).half())

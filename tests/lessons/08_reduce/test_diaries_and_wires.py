@@ -117,3 +117,17 @@ def test_the_last_block_needs_a_fence_before_it_reads(fence):
     picture = plots.timeline(diary, "It ends")
     assert picture.axes[0].get_title("left").endswith("with a race") == (not fence)
     assert ("reads `sums`" in picture.captions[-1]) == (not fence)
+
+
+@pytest.mark.parametrize("fence", ["__threadfence();", ""])
+def test_the_home_made_barrier_needs_a_fence_after_its_wait(fence):
+    kernel = cell("waiting", "__threadfence();\n    }", f"{fence}\n    }}").shares
+    with few_at_a_time(4, "total", "arrived") as diary:
+        kernel[4, 64](torch.zeros(256), torch.zeros(1), torch.zeros(1).int(), torch.ones(256))
+    assert ["reads `total`" in one.message for one in diary.warnings] == [True] * (not fence)
+
+
+def test_a_mean_is_not_said_to_take_a_lane_twice():
+    mean = "(x[i] + __shfl_xor_sync(ALL, x[i], distance)) / 2"
+    step = cell("steps", "x[i] + __shfl_xor_sync(ALL, x[i], distance)", mean).crosswise
+    assert "with weights" in plots.wires(step, [2, 1], torch.arange(32.0), 5).captions[0]

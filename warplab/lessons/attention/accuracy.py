@@ -1,7 +1,8 @@
 """The reference, the standard that a kernel is held to, and inputs that break a careless one."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -63,10 +64,19 @@ def hard_inputs(
     return list(offsets), [q, k, v]
 
 
+@contextmanager
+def _same_draw() -> Iterator[None]:
+    """So that a kernel near the limit does not pass and fail by turns."""
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(0)
+        yield
+
+
 def check(attention: Attention, d: int = 64, place: Any = CPU, **mask: Any) -> Diff:
     """What stands behind a tick or a speed: one head of a ragged length. Some warps have random
     scores, and the others ones that rise from −1,000, which need every mask and rescaling."""
-    q, k, v = inputs((1, 1, CHECKED_LENGTH, d), place=place)
+    with _same_draw():
+        q, k, v = (x.to(place) for x in inputs((1, 1, CHECKED_LENGTH, d), place=CPU))
     token = torch.arange(CHECKED_LENGTH, device=place)
     q[..., 0], k[..., 0] = math.sqrt(d) * (token // 32 % 2), 60 * token / CHECKED_LENGTH - 1000
     return compare(attention(q, k, v), q, k, v, **mask)
@@ -74,8 +84,7 @@ def check(attention: Attention, d: int = 64, place: Any = CPU, **mask: Any) -> D
 
 def report(**kernels: Attention) -> Table:
     """How each function of (q, k, v) fares on each hard head."""
-    with torch.random.fork_rng([]):  # a kernel near the limit must not pass and fail by turns
-        torch.default_generator.manual_seed(0)
+    with _same_draw():
         names, qkv = hard_inputs()
     results = [kernel(*(x.to(device) for x in qkv)).cpu() for kernel in kernels.values()]
 

@@ -114,7 +114,7 @@ def _stale_reads(diary: Diary, reader: AfterTickets) -> Iterator[KernelWarning]:
         steps = (step for step in diary.steps if step.array == name and step.kind != "load")
         if len({deed.block for step in steps for deed in step.deeds}) > 1:
             message = (
-                f"A block reads `{name}`, which others wrote, with no fence since its atomic, so "
+                f"A block reads `{name}`, which others wrote, with no fence after their signal, so "
                 "on a GPU it may get an old value."
             )
             yield KernelWarning("race", message, line=load.line, file=load.file)

@@ -33,19 +33,24 @@ class AfterTickets(Observer):
 
     def on_batch(self, batch: Batch) -> None:
         super().on_batch(batch)
-        self.ticketed = self.fenced = False
+        self.counters: set[str] = set()  # the tensors that atomics have changed
+        self.fenced = False
 
     def on_fence(self, mask: Mask, scope: str) -> None:
-        self.fenced |= self.ticketed and scope not in ("cta", "cluster")
+        self.fenced |= bool(self.counters) and scope not in ("cta", "cluster")
 
     def on_access(self, access: Access) -> None:
         if access.space != "global":
             return
-        kind, opcode = access.port.kind, access.port.instruction.opcode
-        self.ticketed |= kind == "atomic"
-        self.fenced |= self.ticketed and ".acq" in opcode
-        passes_l1 = re.search(r"\.(volatile|relaxed|cg|cv)", opcode)
-        if kind == "load" and self.ticketed and not self.fenced and not passes_l1:
-            for part in access.parts:
-                extent = part.region.extent_of(part.offset, part.offset + part.pattern.span)
-                self.stale.setdefault(extent.name, access.port.instruction)
+        kind, instruction = access.port.kind, access.port.instruction
+        passes_l1 = re.search(r"\.(volatile|relaxed|cg|cv)", instruction.opcode)
+        for part in access.parts:
+            name = part.region.extent_of(part.offset, part.offset + part.pattern.span).name
+            if kind == "atomic":
+                self.counters.add(name)
+            if ".acq" in instruction.opcode:
+                self.fenced = bool(self.counters)
+            elif kind == "load" and passes_l1 and name in self.counters:
+                self.fenced = False  # a wait, whose news needs a fence of its own
+            elif kind == "load" and not passes_l1 and self.counters and not self.fenced:
+                self.stale.setdefault(name, instruction)

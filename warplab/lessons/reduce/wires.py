@@ -78,7 +78,9 @@ def _made_of(shares: np.ndarray, adds: bool) -> str:
     which = span or (f"lane {lanes[0]}" if len(lanes) == 1 else counted(len(lanes), "lane"))
     if not adds:
         return f"That depends on {which} of the first row, but is not their sum."
-    if len(lanes) == 1:
+    if (shares % 1).any():
+        times = ", with weights"
+    elif len(lanes) == 1:
         times = "" if shares[lanes[0]] == 1 else f", taken {shares[lanes[0]]:g} times"
     else:
         times = ", each taken once" if (shares[lanes] == 1).all() else ", some taken more than once"
