@@ -95,6 +95,18 @@ def from_cell(yours: Any, name: str) -> Any:
     return yours
 
 
+def is_edited(*starts: str) -> bool:
+    """Whether a shipped file of kernels/ whose name has one of these starts has been changed.
+
+    A slider spends seconds on a harder check only then: the tests hold the shipped files to it.
+    """
+    shipped = {name: lines for name, lines in _stored()["files"].items() if name.startswith(starts)}
+    return any(
+        paths.read_source(paths.find("kernels", name)).split("\n") != shipped[name]
+        for name in shipped
+    )
+
+
 def _differs(file: str, text: str) -> bool:
     for root in map(Path.resolve, paths.search_path("kernels")):
         if Path(file).is_relative_to(root):

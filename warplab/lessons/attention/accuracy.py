@@ -16,7 +16,7 @@ from helpers.tables import Table
 RTOL = {torch.float16: 2**-8, torch.bfloat16: 2**-5}
 
 CPU = torch.device("cpu")
-CHECKED_LENGTH = 300  # three steps or more of any kernel
+CHECKED_LENGTH = 270  # three steps or more of any kernel
 
 Attention = Callable[..., Tensor]
 
@@ -73,10 +73,10 @@ def _same_draw() -> Iterator[None]:
 
 
 def check(attention: Attention, d: int = 64, place: Any = CPU, **mask: Any) -> Diff:
-    """What stands behind a tick or a speed: one head of a ragged length. Some warps have random
+    """What stands behind a tick or a speed: two heads of a ragged length. Some warps have random
     scores, and the others ones that rise from −1,000, which need every mask and rescaling."""
     with _same_draw():
-        q, k, v = (x.to(place) for x in inputs((1, 1, CHECKED_LENGTH, d), place=CPU))
+        q, k, v = (x.to(place) for x in inputs((1, 2, CHECKED_LENGTH, d), place=CPU))
     token = torch.arange(CHECKED_LENGTH, device=place)
     q[..., 0], k[..., 0] = math.sqrt(d) * (token // 32 % 2), 60 * token / CHECKED_LENGTH - 1000
     return compare(attention(q, k, v), q, k, v, **mask)

@@ -33,14 +33,10 @@ def estimated(
     )
 
 
-def _once_right(
-    kernels: Callable[[], Mapping[str, Attention]], shape: Sequence[int], causal: bool = False
-) -> Estimate:
-    """A wrong kernel gets no speed."""
-    for name, kernel in kernels().items():
-        if not (found := accuracy.check(kernel, shape[-1], causal=causal)):
+def _require_right(kernels: Mapping[str, Attention], d: int, causal: bool = False) -> None:
+    for name, kernel in kernels.items():
+        if not (found := accuracy.check(kernel, d, causal=causal)):
             raise AssertionError(f"{name} is wrong on the emulator: {found.summary}")
-    return estimated(kernels, shape, causal)
 
 
 def whole_and_tuned(library: Any) -> dict[str, Attention]:
@@ -65,13 +61,17 @@ def of_plain_form(function: Attention, shape: Sequence[int]) -> Estimate:
 
 
 def of_whole(library: Any, shape: Sequence[int]) -> Estimate:
-    return _once_right(lambda: whole_and_tuned(from_cell(library, "whole")), shape)
+    _require_right(whole_and_tuned(library), shape[-1])
+    return estimated(lambda: whole_and_tuned(from_cell(library, "whole")), shape)
 
 
 def of_switches(variants: Mapping[str, Mapping[str, Any]], shape: Sequence[int]) -> Estimate:
     """Each takes seconds to compile and to sample, so only every third is estimated."""
-    return _once_right(partial(scheduled, dict([*variants.items()][::3])), shape)
+    some = partial(scheduled, dict([*variants.items()][::3]))
+    _require_right(some(), shape[-1])
+    return estimated(some, shape)
 
 
 def of_finished(causal: bool, shape: Sequence[int]) -> Estimate:
-    return _once_right(partial(finished, causal), shape, causal)
+    _require_right(finished(causal), shape[-1], causal)
+    return estimated(partial(finished, causal), shape, causal)

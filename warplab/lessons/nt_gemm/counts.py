@@ -18,8 +18,10 @@ from helpers.cuda.source import without_comments
 from helpers.cuda.toolkit import find_program
 from helpers.dsl.triton_adapter import compiled_by
 from helpers.errors import PlainError
+from warplab.unedited import is_edited
 
 TRACED = (128, 256, 256)  # M, N and K: whole tiles for every setting of the lesson
+RAGGED = (136, 264, 72)  # and more than one tile each way, of which the last hangs over
 
 
 def matrices(m: int, n: int, k: int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
@@ -35,6 +37,19 @@ class WrongProduct(PlainError, RuntimeError):
 def check_product(name: str, output: torch.Tensor, lhs: torch.Tensor, rhs: torch.Tensor) -> None:
     if not (result := diff(output, lhs.float() @ rhs.float())):
         raise WrongProduct(f"{name} gives a wrong product: {result.summary}")
+
+
+def check_edges(
+    name: str, kernel: Callable[..., Any], sizes: tuple[int, int, int] = RAGGED
+) -> None:
+    """Run `kernel(lhs, rhs, output)` on the emulator."""
+    lhs, rhs, output = (matrix.cpu() for matrix in matrices(*sizes))
+    kernel(lhs, rhs, output)
+    check_product(f"At {' × '.join(map(str, sizes))}, {name}", output, lhs, rhs)
+
+
+def into_output(gemm: Callable[..., torch.Tensor]) -> Callable[..., Any]:
+    return lambda lhs, rhs, output: output.copy_(gemm(lhs, rhs))
 
 
 def sectors_loaded(traced: Any) -> int:
@@ -59,6 +74,8 @@ def costs(kernel: Callable[..., object], sizes: tuple[int, int, int] = TRACED) -
     with trace() as traced:
         code = compiled_by(lambda: kernel(lhs, rhs, output))
     check_product("The kernel", output, lhs, rhs)
+    if is_edited("nt_gemm/ninetoothed_gemm.py"):
+        check_edges("the kernel", kernel)
     wavefronts = traced.shared_wavefronts
     return Costs(sectors_loaded(traced), wavefronts, code.shared_bytes, *registers_of(code.cubin))
 

@@ -18,12 +18,6 @@ def _matrices(count: int, side: int = SIDE) -> torch.Tensor:
     return torch.zeros(count, side, side, dtype=torch.half)
 
 
-def _check(name: str, gemm: Any) -> None:
-    """For a cell that has no check of its own. On the CPU, where the estimate's launches are."""
-    lhs, rhs, _ = (matrix.cpu() for matrix in counts.matrices(*counts.TRACED))
-    counts.check_product(name, gemm(lhs, rhs), lhs, rhs)
-
-
 def of_setting(*setting: int) -> Estimate:
     """`setting` is the arguments of `make_kernel`."""
     tensors = _matrices(3)
@@ -35,7 +29,7 @@ def of_setting(*setting: int) -> Estimate:
 
 def untuned(side: int) -> Estimate:
     """Only a GPU can autotune, so this is the default setting."""
-    _check("nt_gemm", load(GEMM).nt_gemm)
+    counts.check_edges("nt_gemm", counts.into_output(load(GEMM).nt_gemm))
     tensors = _matrices(2, side)
     return estimate_edit(
         lambda: {"default tiles": partial(load(GEMM).nt_gemm, *tensors)}, flops=2 * side**3
@@ -48,7 +42,12 @@ def _gemms() -> dict[str, Any]:
 
 def both_gemms() -> Estimate:
     for name, gemm in _gemms().items():
-        _check(name, gemm)
+        counts.check_edges(name, counts.into_output(gemm))
+    # On a card with two SMs, a small product gets the bands and the persistent programs too.
+    tuned = load(TUNED)
+    for sizes in (counts.RAGGED, (256, 512, 128)):
+        kernel = tuned.choose_kernel(*sizes, tuned.H200._replace(sms=2))
+        counts.check_edges("nt_gemm_tuned", kernel, sizes)
     return estimate_edit(
         lambda: {
             f"{name}, {side}³": partial(gemm, *_matrices(2, side))

@@ -13,6 +13,7 @@ from helpers.pictures.timings import draw_bars
 from helpers.timing.measurement import Measurement
 from helpers.tracing import Trace
 from warplab.lessons.nt_gemm import counts, timings
+from warplab.unedited import is_edited
 
 TILES = (128, 256, 64)
 SHARED_BYTES = 3 * (128 + 256) * 64 * 2
@@ -65,6 +66,8 @@ def count(contender: Contender) -> Counted:
     with trace() as traced:
         output = contender.gemm(lhs, rhs)
     counts.check_product("The kernel", output, lhs, rhs)
+    if is_edited("nt_gemm/", "ablation/", "common/"):
+        counts.check_edges("the kernel", counts.into_output(contender.gemm))
     lines = counts.lines_of_code(contender.kernel)
     return Counted(lines, traced.shared_wavefronts, traced.ideal_shared_wavefronts)
 

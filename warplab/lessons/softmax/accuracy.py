@@ -67,9 +67,11 @@ def symptom(result: torch.Tensor, scores: torch.Tensor) -> str:
     return f"it is off by {relative_error(result, scores):.1e} of the right value"
 
 
-def try_hard_rows(softmax: Softmax, place: torch.device | str = device) -> dict[str, str | None]:
+def try_hard_rows(
+    softmax: Softmax, place: torch.device | str = device, width: int = WIDTH
+) -> dict[str, str | None]:
     """The symptom of each hard row, or None. One matrix holds them all, so it compiles once."""
-    rows = hard_rows()
+    rows = hard_rows(width)
     # The last row should give NaN, like an unwritten one. At an edge, it would hide a skip.
     matrix = torch.stack(list(rows.values())).roll(2, 0)
     results = softmax(matrix.to(place)).cpu().roll(-2, 0)
@@ -77,6 +79,14 @@ def try_hard_rows(softmax: Softmax, place: torch.device | str = device) -> dict[
         name: None if compare(result, row) else symptom(result, row)
         for (name, row), result in zip(rows.items(), results, strict=True)
     }
+
+
+def check(softmax: Softmax, width: int = WIDTH) -> Diff:
+    """All the hard rows as one verdict, on the CPU."""
+    for name, found in try_hard_rows(softmax, "cpu", width).items():
+        if found:
+            return Diff(False, f"for a row of {name}, {width:,} wide, {found}.")
+    return Diff(True, "it is right on every hard row.")
 
 
 def report(**kernels: Softmax) -> Table:

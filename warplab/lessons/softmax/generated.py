@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from functools import partial
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -12,8 +13,10 @@ from helpers.comparison import Diff
 from helpers.course.listings import Listing
 from helpers.dsl.tilelang_kernel import TileKernel
 from helpers.tables import Table
-from warplab.lessons.softmax.accuracy import compare
+from warplab.lessons.softmax.accuracy import check, compare
+from warplab.lessons.softmax.estimates import SOLUTION
 from warplab.lessons.softmax.timings import WIDTH, check_tile
+from warplab.unedited import is_edited
 
 
 def cuda_of(kernel: TileKernel, *words: str) -> Listing:
@@ -61,6 +64,11 @@ def block_cost(solution: ModuleType, BLOCK_N: int, BLOCK_M: int, threads: int) -
     with trace() as t:
         compiled = solution.tl_softmax.compile(x, BLOCK_N=BLOCK_N, BLOCK_M=BLOCK_M, threads=threads)
         y = compiled(x)
+    result = compare(y, x)
+    if result and is_edited(SOLUTION):
+        result = check(
+            partial(solution.tl_softmax, BLOCK_N=BLOCK_N, BLOCK_M=BLOCK_M, threads=threads)
+        )
     return BlockCost(
         elements=max(BLOCK_N * BLOCK_M / threads, 1),
         registers=compiled.registers,
@@ -68,7 +76,7 @@ def block_cost(solution: ModuleType, BLOCK_N: int, BLOCK_M: int, threads: int) -
         reads=reads_of(t, x),
         barriers=t.count("bar") / (threads // hardware.WARP) / BLOCK_N,
         instructions=t.instructions * hardware.WARP / x.numel(),
-        result=compare(y, x),
+        result=result,
     )
 
 

@@ -13,8 +13,9 @@ from helpers.tables import Table
 from helpers.timing.measurement import Measurement
 from helpers.timing.results import Benchmark
 from warplab.lessons.softmax import estimates
-from warplab.lessons.softmax.accuracy import RTOL, Softmax, compare, relative_error
+from warplab.lessons.softmax.accuracy import RTOL, Softmax, check, compare, relative_error
 from warplab.lessons.softmax.estimates import SOLUTION, TUNED
+from warplab.unedited import is_edited
 
 FIVE_SHAPES = [(1, 1), (3, 7), (16, 256), (17, 513), (64, 4096)]
 ELEMENTS = 2**27  # 512 MiB of float32: far more than any cache holds
@@ -96,13 +97,31 @@ def of_tiles(**tiles: int) -> Measurement:
 
 def by_width() -> Measurement:
     """A Benchmark for each of WIDTHS."""
+
+    def on_gpu() -> list[Benchmark]:
+        _require_right_edits()
+        return race_shapes([large(width) for width in WIDTHS], 10)
+
+    def estimated() -> Estimate:
+        _require_right_edits()
+        return estimates.at_shapes([large(width) for width in (256, WIDTH, 32768)])
+
     return measure(
         "softmax-widths",
         [SOLUTION, TUNED],
         {"elements": ELEMENTS, "widths": WIDTHS},
-        lambda: race_shapes([large(width) for width in WIDTHS], 10),
-        partial(estimates.at_shapes, [large(width) for width in (256, WIDTH, 32768)]),
+        on_gpu,
+        estimated,
     )
+
+
+def _require_right_edits() -> None:
+    """The second width is odd and long, for which `tuned` starts its tiles before their rows."""
+    kernels = course_kernels()
+    for name, file, widths in (("tl_softmax", SOLUTION, [300]), ("tuned", TUNED, [300, 1003])):
+        for width in widths if is_edited(file) else ():
+            if not (result := check(kernels[name], width)):
+                raise AssertionError(f"{name} is wrong on the emulator: {result.summary}")
 
 
 def five_shapes() -> Table:
@@ -122,7 +141,7 @@ def shapes_table(
 ) -> Table:
     kernels, rows = course_kernels(), []
     for shape, result in zip(FIVE_SHAPES, results, strict=True):
-        x = torch.randn(shape, device=device)
+        x = torch.randn(shape, device=device) - 1000  # so that a stray 0 would win
         for name, kernel in kernels.items():
             y = kernel(x)
             verdict, error = "PASS" if compare(y, x) else "FAIL", f"{relative_error(y, x):.1e}"
@@ -138,5 +157,6 @@ def shapes_table(
     return Table(
         ["shape", "kernel", "result", "relative error", *speeds],
         rows,
-        note=f"PASS is a relative error under {RTOL:.0e} in every element. {label}",
+        note=f"PASS is a relative error under {RTOL:.0e} in every element, for scores near −1,000. "
+        + label,
     )
