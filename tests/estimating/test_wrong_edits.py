@@ -8,6 +8,7 @@ from warplab.running import run_notebook
 
 SOFTMAX, NINETOOTHED = "04_tilelang_softmax", "05_ninetoothed_gemm"
 HOPPER, REDUCE, ATTENTION = "06_hopper_pipeline", "08_reduce", "09_attention"
+FROM_MINUS_INFINITY = "fill(peak, T.min_value(T.float32))", "fill(peak, -T.infinity(T.float32))"
 # The lesson, the edit, the cells that set up, the cell that times, and what that must say.
 MISTAKES = {
     "a softmax that overflows": (
@@ -24,6 +25,20 @@ MISTAKES = {
         "def tile_sizes(",
         "FAIL",
     ),
+    "a peak that starts at -inf": (
+        SOFTMAX,
+        ("softmax/solution.py", *FROM_MINUS_INFINITY),
+        ["def lse_softmax(", "solution = load("],
+        "def tile_sizes(",
+        "start is masked",
+    ),
+    "a split row's peak that starts at -inf": (
+        SOFTMAX,
+        ("softmax/tuned.py", *FROM_MINUS_INFINITY),
+        [],
+        "timings.by_width()",
+        "split_rows is wrong",
+    ),
     "a peak that starts at 0": (
         SOFTMAX,
         ("softmax/tuned.py", "T.fill(peak, T.min_value(T.float32))", "T.fill(peak, 0)"),
@@ -37,6 +52,17 @@ MISTAKES = {
         [],
         "def tiles(",
         "wrong product",
+    ),
+    "a GEMM whose sum is rounded at every step": (
+        NINETOOTHED,
+        (
+            "nt_gemm/ninetoothed_gemm.py",
+            "accumulator += ntl.dot(lhs[k], rhs[k])",
+            "accumulator = (accumulator + ntl.dot(lhs[k], rhs[k])).to(ntl.float16).to(ntl.float32)",
+        ),
+        [],
+        "def tiles(",
+        "4096, the kernel gives a wrong product",
     ),
     "a persistent GEMM that forgets its sum": (
         NINETOOTHED,
@@ -59,6 +85,20 @@ MISTAKES = {
         "def one_row_many_sms(",
         "is wrong on the emulator",
     ),
+    "a cluster's softmax of the first row alone": (
+        HOPPER,
+        ("hopper/softmax.cuh", "size_t row = ", "size_t row = 0 * "),
+        ["def check(", "def check_softmax("],
+        "def one_row_many_sms(",
+        "is wrong on the emulator",
+    ),
+    "sums that all go to one place": (
+        REDUCE,
+        [("cell", "blockIdx.x % ways * apart", "0"), ("cell", "(ways=1,", "(ways=32,")],
+        ["%%cuda atomics", "def timed(", "%%cuda spread"],
+        "def contention(",
+        "FAIL",
+    ),
     "a sum in an int": (
         REDUCE,
         ("reduce/total.cu", "float sum = 0", "int sum = 0"),
@@ -72,6 +112,13 @@ MISTAKES = {
         ["%%cuda histograms"],
         "def histogram(",
         "FAIL for privatised",
+    ),
+    "a peak that forgets the tiles before": (
+        ATTENTION,
+        ("cell", "float top = peak[r];", "float top = -INFINITY;"),
+        ["%%cuda whole"],
+        "timings.of_whole(",
+        "whole is wrong",
     ),
     "every head with the first one's keys": (
         ATTENTION,
@@ -87,7 +134,8 @@ MISTAKES = {
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_a_timing_says_that_its_kernel_is_wrong(mistake, course, monkeypatch):
     lesson, edit, setting_up, timing, words = MISTAKES[mistake]
-    monkeypatch.setitem(LESSONS, lesson, ([edit], setting_up, [timing]))
+    edits = edit if isinstance(edit, list) else [edit]
+    monkeypatch.setitem(LESSONS, lesson, (edits, setting_up, [timing]))
     notebook, path = edited(lesson, course)
     notebook.cells[-1].metadata["tags"] = ["raises-exception"]
     done = run_notebook(notebook, path, Mode.STATIC, {"WARPLAB_DEVICE": "cpu"})

@@ -74,11 +74,13 @@ def _same_draw() -> Iterator[None]:
 
 def check(attention: Attention, d: int = 64, place: Any = CPU, **mask: Any) -> Diff:
     """What stands behind a tick or a speed: two heads of a ragged length. Some warps have random
-    scores, and the others ones that rise from −1,000, which need every mask and rescaling."""
+    scores, and the others ones that rise from −1,000, which need every mask and rescaling.
+    The second head starts with a spike, which no later tile's peak may replace."""
     with _same_draw():
         q, k, v = (x.to(place) for x in inputs((1, 2, CHECKED_LENGTH, d), place=CPU))
     token = torch.arange(CHECKED_LENGTH, device=place)
     q[..., 0], k[..., 0] = math.sqrt(d) * (token // 32 % 2), 60 * token / CHECKED_LENGTH - 1000
+    k[0, 1, 0, 0] = -800
     return compare(attention(q, k, v), q, k, v, **mask)
 
 

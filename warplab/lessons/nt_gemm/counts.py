@@ -22,6 +22,7 @@ from warplab.unedited import is_edited
 
 TRACED = (128, 256, 256)  # M, N and K: whole tiles for every setting of the lesson
 RAGGED = (136, 264, 72)  # and more than one tile each way, of which the last hangs over
+LONG = (64, 64, 4096)  # enough steps for a sum in float16 to go astray
 
 
 def matrices(m: int, n: int, k: int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
@@ -39,13 +40,12 @@ def check_product(name: str, output: torch.Tensor, lhs: torch.Tensor, rhs: torch
         raise WrongProduct(f"{name} gives a wrong product: {result.summary}")
 
 
-def check_edges(
-    name: str, kernel: Callable[..., Any], sizes: tuple[int, int, int] = RAGGED
-) -> None:
-    """Run `kernel(lhs, rhs, output)` on the emulator."""
-    lhs, rhs, output = (matrix.cpu() for matrix in matrices(*sizes))
-    kernel(lhs, rhs, output)
-    check_product(f"At {' × '.join(map(str, sizes))}, {name}", output, lhs, rhs)
+def check_edges(name: str, kernel: Callable[..., Any], *shapes: tuple[int, int, int]) -> None:
+    """Run `kernel(lhs, rhs, output)` on the emulator, by default at RAGGED and LONG."""
+    for sizes in shapes or (RAGGED, LONG):
+        lhs, rhs, output = (matrix.cpu() for matrix in matrices(*sizes))
+        kernel(lhs, rhs, output)
+        check_product(f"At {' × '.join(map(str, sizes))}, {name}", output, lhs, rhs)
 
 
 def into_output(gemm: Callable[..., torch.Tensor]) -> Callable[..., Any]:

@@ -32,7 +32,7 @@ def hard_rows(width: int = WIDTH) -> dict[str, torch.Tensor]:
         "scores that all equal 10¹⁰": torch.full((width,), 1e10),
         "scores that all equal the lowest float": torch.full((width,), LOWEST),
         "scores whose end is masked": noise().masked_fill(place > width // 8, -math.inf),
-        "scores whose start is masked": noise().masked_fill(place < width * 3 // 4, -math.inf),
+        "scores whose start is masked": noise().masked_fill(place < width * 7 // 8, -math.inf),
         "scores masked with −10⁹": noise().masked_fill(place > width // 8, -1e9),
         "scores with a spike of 100 at the start": noise() + 100 * (place == 0),
         "scores with a spike of 100 at the end": noise() + 100 * (place == width - 1),

@@ -66,9 +66,8 @@ def block_cost(solution: ModuleType, BLOCK_N: int, BLOCK_M: int, threads: int) -
         y = compiled(x)
     result = compare(y, x)
     if result and is_edited(SOLUTION):
-        result = check(
-            partial(solution.tl_softmax, BLOCK_N=BLOCK_N, BLOCK_M=BLOCK_M, threads=threads)
-        )
+        softmax = partial(solution.tl_softmax, BLOCK_N=BLOCK_N, BLOCK_M=BLOCK_M, threads=threads)
+        result = check(softmax, 2 * BLOCK_M + 44)  # so that a mask can cover a whole tile
     return BlockCost(
         elements=max(BLOCK_N * BLOCK_M / threads, 1),
         registers=compiled.registers,

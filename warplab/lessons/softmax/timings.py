@@ -116,12 +116,21 @@ def by_width() -> Measurement:
 
 
 def _require_right_edits() -> None:
-    """The second width is odd and long, for which `tuned` starts its tiles before their rows."""
-    kernels = course_kernels()
-    for name, file, widths in (("tl_softmax", SOLUTION, [300]), ("tuned", TUNED, [300, 1003])):
-        for width in widths if is_edited(file) else ():
-            if not (result := check(kernels[name], width)):
-                raise AssertionError(f"{name} is wrong on the emulator: {result.summary}")
+    odd = 1003  # and long, for which `tuned` starts its tiles before their rows
+
+    def split_rows(x: torch.Tensor) -> torch.Tensor:
+        tuned = load(TUNED)
+        return tuned.split_rows(x, tuned.Plan(odd, lanes=32, parts=4))[0]
+
+    kernels = {**course_kernels(), "split_rows": split_rows}
+    for file, name, width in (
+        (SOLUTION, "tl_softmax", odd),
+        (TUNED, "tuned", 300),
+        (TUNED, "tuned", odd),
+        (TUNED, "split_rows", odd),
+    ):
+        if is_edited(file) and not (result := check(kernels[name], width)):
+            raise AssertionError(f"{name} is wrong on the emulator: {result.summary}")
 
 
 def five_shapes() -> Table:
