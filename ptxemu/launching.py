@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import PurePath
 from typing import Self
 from warnings import warn as issue_warning
 
@@ -30,7 +29,7 @@ from ptxemu.observers.observer import Observer
 from ptxemu.observers.races import RaceChecker
 from ptxemu.program.linker import Program, link
 from ptxemu.syntax.entries import declared_shape
-from ptxemu.syntax.names import function_name, is_cell
+from ptxemu.syntax.names import function_name, of_file
 from ptxemu.variables import values_of
 
 # A batch is large enough to hide Python's overhead, and small enough to stay in the CPU's caches.
@@ -265,9 +264,7 @@ def source_line(sources: Mapping[str, list[str]], file: str | None, line: int | 
 
 def _place(name: str, sources: Mapping[str, str], file: str | None, line: int | None) -> str:
     """The end of a message: the kernel's name, and the line of source."""
-    place = f"\nIn {name}" + (f", line {line}" if line else "")
-    if line and file and not is_cell(file):
-        place += f" of {PurePath(file).name}"
+    place = f"\nIn {name}" + (f", line {line}{of_file(file)}" if line else "")
     text = source_line({f: t.split("\n") for f, t in sources.items()}, file, line)
     return place + (f":\n    {text}" if text else ".")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from helpers.cuda.source import without_comments
 from helpers.programs import toolchain
-from ptxemu.syntax.names import CELL_NAME
+from ptxemu.syntax.names import CELL_NAME, of_file
 
 _LOCATION = re.compile(r"^(.*):(\d+)", re.M)
 
@@ -20,7 +20,7 @@ class Place:
     whole_text: str
 
     def __str__(self) -> str:
-        return f"line {self.line}" + f" of {Path(self.file).name}" * (self.file != CELL_NAME)
+        return f"line {self.line}{of_file(self.file)}"
 
     @property
     def text(self) -> str:

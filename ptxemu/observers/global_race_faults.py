@@ -95,11 +95,16 @@ def _where(region: Region, race: GlobalRace) -> tuple[str, str]:
     return extent.name, where
 
 
+def _in_one_group(race: GlobalRace, threads: int) -> bool:
+    """Whether both sides are in one warp, block or cluster, which has so many threads."""
+    return race.thread // threads == race.other_thread // threads
+
+
 def _advice(batch: Batch, visit: Visit, race: GlobalRace, earlier: Instruction) -> str:
     roles, size = roles_of(batch.launch.program), batch.shape[1] * WARP
     now, kinds = visit.instruction, (race.other_kind, visit.kind)
     words = _TRITON if roles.triton else _TILELANG if (now.file or "").endswith(".py") else _CUDA
-    one_block = race.thread // size == race.other_thread // size
+    one_block = _in_one_group(race, size)
     if "store" in kinds and roles.waits & {earlier, now}:
         return "Threads wait on this place, so every write to it must be atomic, as atomicExch is."
     if look := look_advice(roles, earlier, now):
@@ -136,18 +141,17 @@ def _to_order(
 ) -> str:
     """The nearest barrier that holds both threads."""
     now, kinds, size = visit.instruction, (race.other_kind, visit.kind), batch.shape[1] * WARP
-    if race.thread // size == race.other_thread // size:
+    if _in_one_group(race, size):
         if kinds == ("load", "store") and (earlier.file, earlier.line) == (now.file, now.line):
             return (
                 "This one statement does both. Write to a second buffer, or split it: read into a "
                 f"variable, call {words.barrier}, and then write."
             )
         advice = f"Put {words.barrier} between them"
-        if race.thread // WARP == race.other_thread // WARP and words is _CUDA:
+        if _in_one_group(race, WARP) and words is _CUDA:
             advice += ", or __syncwarp() if each warp keeps to its own part"
         return advice + (", or write to a second buffer." if kinds == ("load", "store") else ".")
-    cluster = size * batch.launch.cluster_size
-    if race.thread // cluster == race.other_thread // cluster and words.cluster_barrier:
+    if _in_one_group(race, size * batch.launch.cluster_size) and words.cluster_barrier:
         return (
             f"{words.barrier} holds only its own block, but these two are in one cluster. Put the "
             f"cluster's barrier, {words.cluster_barrier}, between them."

@@ -1,6 +1,7 @@
 """Recovers the name that a variable or function has in the source from its mangled one."""
 
 import re
+from pathlib import PurePath
 
 CELL_NAME = "kernel.cu"  # what the compiler is told that a cell's file is called
 
@@ -36,3 +37,8 @@ def source_name(symbol: str) -> str:
 def is_cell(file: str) -> bool:
     """A cell of CUDA, or one of Python, whose file is named by a number that means nothing."""
     return file == CELL_NAME or "/ipykernel_" in file
+
+
+def of_file(file: str | None) -> str:
+    """What follows "line 7" in a message: the file's name, unless it is a cell."""
+    return f" of {PurePath(file).name}" if file and not is_cell(file) else ""

@@ -2,7 +2,6 @@
 
 import struct
 from itertools import groupby
-from pathlib import PurePath
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -12,7 +11,7 @@ from helpers.errors import LimitError
 from helpers.pictures import style
 from helpers.pictures.lettering import Look, counted, write
 from helpers.pictures.style import Picture
-from ptxemu.syntax.names import is_cell
+from ptxemu.syntax.names import of_file
 from warplab.lessons.reduce.diary import Deed, Diary, Step
 
 MOST_COLUMNS, MOST_ROWS = 26, 12
@@ -64,12 +63,8 @@ def timeline(diary: Diary, title: str) -> Picture:
     picture.caption(room + " Grey is what memory holds after each step." * bool(scalars))
     for warning in diary.warnings[:1]:
         first_sentence = warning.message.partition(". ")[0].rstrip(".")
-        file = (
-            f" of {PurePath(warning.file).name}"
-            if warning.file and not is_cell(warning.file)
-            else ""
-        )
-        picture.caption(f"The emulator warns, of line {warning.line}{file}: {first_sentence}.")
+        place = f"line {warning.line}{of_file(warning.file)}"
+        picture.caption(f"The emulator warns, of {place}: {first_sentence}.")
     if any(warning.kind == "race" for warning in diary.warnings):
         axes.set_title(f"{title}, with a race", color=style.WASTED)
     return picture
